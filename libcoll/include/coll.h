@@ -16,10 +16,13 @@
  * parent's communicators.
  *
  * Failure. The library never exits, prints only under COLL_LOG, and puts a deadline on every wait.
- * A collective that fails on one rank, also for a bad argument, fails the communicator on all
- * ranks: pending requests complete with the error, later calls return it at once, and
- * coll_last_error names the rank at fault. The content of `recv` is then undefined, but memory
- * that did not come from coll_mem_alloc is no longer touched.
+ * A failure on one rank fails the communicator on all ranks: pending requests complete with the
+ * error, later calls return it at once, and coll_last_error names the rank at fault. The content
+ * of `recv` is then undefined, but memory that did not come from coll_mem_alloc is no longer
+ * touched.
+ *
+ * Bad arguments. The call returns COLL_ERR_ARGUMENT at once, but a collective keeps its place in
+ * the order: if all ranks made the same mistake they can go on, and otherwise it is a mismatch.
  */
 #ifndef COLL_H
 #define COLL_H
