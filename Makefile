@@ -22,6 +22,9 @@ define link
 $(CC) -pthread $(SANITIZE_FLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(MODULE_LIBS)
 endef
 
+# For a recursive make: use every core, unless the user chose a number.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
 .PHONY: all install test-programs clean
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -31,7 +34,7 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(MODULE_CFLAGS) -MMD -MP -c -o $@ $<
 
-include $(wildcard */module.mk */*/module.mk)
+include $(wildcard */module.mk */*/module.mk) .ci/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 clean:

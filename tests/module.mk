@@ -1,0 +1,36 @@
+# Unit tests and fuzzers. A module adds the objects under test as prerequisites of
+# $(BUILD)/tests/NAME_test or $(BUILD)/tests/NAME_fuzz, and may set MODULE_LIBS on them.
+
+FUZZ_SECONDS ?= 20
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/tests/%,$(notdir $(wildcard tests/unit/*_test.c tests/sim/*_test.c)))
+FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+RUN_TESTS = BUILD=$(abspath $(BUILD)) tests/run
+
+.PHONY: check fuzz
+test-programs: $(UNIT_TESTS)
+
+$(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o
+	$(link) -lcmocka -lm
+
+$(BUILD)/tests/%_test: $(BUILD)/obj/tests/sim/%_test.o
+	$(link) -lcmocka -lm
+
+$(BUILD)/tests/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o
+	$(link) -fsanitize=fuzzer -lm
+
+check: all test-programs
+	@$(RUN_TESTS) $(TESTS)
+
+fuzz: $(FUZZERS:%=fuzz-%)
+
+# The corpus grows in the build folder, from the seeds in tests/fuzz/NAME/ if there are any.
+.PHONY: $(FUZZERS:%=fuzz-%) fuzzers
+fuzzers:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined \
+	    $(FUZZERS:%=$(BUILD)/fuzz/tests/%_fuzz)
+
+$(FUZZERS:%=fuzz-%): fuzz-%: fuzzers
+	@mkdir -p $(BUILD)/fuzz/corpus/$*
+	$(BUILD)/fuzz/tests/$*_fuzz -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 \
+	    -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/$*- \
+	    $(BUILD)/fuzz/corpus/$* $(wildcard tests/fuzz/$*/)
