@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # tests/run must never count a broken test as a pass.
 
-load ../lib/assert
+load assert
 
 # run_program SCRIPT: runs tests/run on a test program with that body.
 run_program() {
