@@ -5,6 +5,15 @@ LIBDIR ?= $(PREFIX)/lib
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
+# The build folder remembers these two, so that a later `make install` installs the same thing.
+PMIX ?= $(or $(file <$(BUILD)/settings/PMIX),yes)
+SLURM_PREFIX ?= $(file <$(BUILD)/settings/SLURM_PREFIX)
+export SLURM_PREFIX := $(SLURM_PREFIX)
+
+# Where programs look for libcoll: in the build tree, and installed. Packages set it empty.
+libdir_from_bin := $(shell realpath -ms --relative-to='$(PREFIX)/bin' '$(LIBDIR)')
+RPATH ?= $$ORIGIN/../lib$(addprefix :$$ORIGIN/,$(filter-out ../lib,$(libdir_from_bin)))
+
 version_part = $(shell sed -n 's/^.define COLL_VERSION_$(1) //p' libcoll/include/coll.h)
 VERSION := $(call version_part,MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
 
@@ -16,7 +25,7 @@ SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 # A module sets MODULE_CFLAGS and MODULE_LIBS on its own targets.
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBCOLL := $(BUILD)/lib/libcoll.so
-LINK_LIBCOLL = -L$(BUILD)/lib -lcoll -Wl,-rpath,'$$ORIGIN/../lib'
+LINK_LIBCOLL = -L$(BUILD)/lib -lcoll $(RPATH:%=-Wl,-rpath,'%')
 define link
 @mkdir -p $(@D)
 $(CC) -pthread $(SANITIZE_FLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(MODULE_LIBS)
@@ -25,17 +34,41 @@ endef
 # For a recursive make: use every core, unless the user chose a number.
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all install test-programs clean
+.PHONY: all install uninstall test-programs bench bench-setup clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 all:
 
-$(BUILD)/obj/%.o: %.c
+# Rewritten only when the variable of that name changes.
+$(BUILD)/settings/%: FORCE
+	@mkdir -p $(@D); echo '$($*)' | cmp -s - $@ || echo '$($*)' >$@
+
+$(LIBCOLL).$(VERSION): $(BUILD)/settings/RPATH
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/settings/PMIX $(BUILD)/settings/SLURM_PREFIX
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(MODULE_CFLAGS) -MMD -MP -c -o $@ $<
 
+# Benchmarks must have the machine to themselves, also under -j.
+ifneq ($(filter bench%,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+bench: bench-setup
+bench-setup: deps-bench
+	@$(MAKE) -s $(PARALLEL) all
+
 include $(wildcard */module.mk */*/module.mk) .ci/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+bench: $(BENCHMARKS)
+
+# Installs into a scratch folder, to learn which files are ours.
+uninstall:
+	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
+	$(MAKE) -s install DESTDIR="$$stage"; cd "$$stage"; \
+	find . ! -type d -printf '$(DESTDIR)/%P\0' | xargs -0 rm -fv; \
+	find . -depth -type d -path '*/slurm-ddp*' -printf '$(DESTDIR)/%P\0' | \
+	    xargs -0r rmdir 2>/dev/null || true
 
 clean:
 	rm -rf $(BUILD)

@@ -1,7 +1,6 @@
-# `make lint [FILES=...]`. A stamp per file makes a second run check only what changed.
+# `make lint [FILES=...]`, for files or folders. A stamp per file makes a second run check only what changed.
 
-FILES ?= $(shell find .ci contrib examples libcoll spank tests -type f \
-    -not -path '*/build/*' -not -path '*/__pycache__/*' 2>/dev/null)
+FILES ?= $(wildcard .ci contrib examples libcoll spank tests)
 with_shebang = $(shell awk 'FNR == 1 && /^\043!.*$(1)/ {print FILENAME} {nextfile}' $(lint_files) </dev/null)
 stamps = $(patsubst %,$(BUILD)/lint/%.$(1),$(sort $(2)))
 
@@ -10,7 +9,7 @@ lint:
 	@$(MAKE) -s -k -O $(PARALLEL) lint-files
 
 ifeq ($(MAKECMDGOALS),lint-files)
-lint_files := $(FILES)
+lint_files := $(shell find $(FILES) -type f -not -path '*/build/*' -not -path '*/__pycache__/*')
 shell_files := $(filter %.sh %.bash %.bats,$(lint_files)) $(call with_shebang,[\/ ](ba)?sh)
 python_files := $(filter %.py,$(lint_files)) $(call with_shebang,python)
 typed_files := $(filter-out tests/%,$(python_files))

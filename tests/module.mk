@@ -2,11 +2,12 @@
 # $(BUILD)/tests/NAME_test or $(BUILD)/tests/NAME_fuzz, and may set MODULE_LIBS on them.
 
 FUZZ_SECONDS ?= 20
+comma := ,
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/tests/%,$(notdir $(wildcard tests/unit/*_test.c tests/sim/*_test.c)))
 FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 RUN_TESTS = BUILD=$(abspath $(BUILD)) tests/run
 
-.PHONY: check fuzz
+.PHONY: test check test-sanitizers test-asan test-tsan fuzz
 test-programs: $(UNIT_TESTS)
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o
@@ -18,15 +19,36 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/sim/%_test.o
 $(BUILD)/tests/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o
 	$(link) -fsanitize=fuzzer -lm
 
+test: deps-test
+	@$(MAKE) -s $(PARALLEL) all test-programs
+	@$(RUN_TESTS) $(TESTS)
+
+# The same, without installing packages.
 check: all test-programs
 	@$(RUN_TESTS) $(TESTS)
+
+# Modules add to ASAN_TESTS and TSAN_TESTS. The sanitizers of gcc 12 cannot map their shadow memory
+# under the address randomisation of newer kernels, hence setarch.
+ASAN_TESTS += $(wildcard tests/unit tests/sim)
+sanitized = setarch -R $(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/$(1) SANITIZE=$(2) \
+    CFLAGS='-O1 -g -fno-omit-frame-pointer' TESTS='$(or $(TESTS),$(3))' check
+
+test-sanitizers:
+	@$(MAKE) $(PARALLEL) test-asan
+	@$(MAKE) $(PARALLEL) test-tsan
+
+test-asan: all
+	+@$(call sanitized,asan,address$(comma)undefined,$(ASAN_TESTS))
+
+test-tsan: all
+	+@$(call sanitized,tsan,thread,$(TSAN_TESTS))
 
 fuzz: $(FUZZERS:%=fuzz-%)
 
 # The corpus grows in the build folder, from the seeds in tests/fuzz/NAME/ if there are any.
 .PHONY: $(FUZZERS:%=fuzz-%) fuzzers
-fuzzers:
-	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined \
+fuzzers: deps-fuzz
+	@$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined \
 	    $(FUZZERS:%=$(BUILD)/fuzz/tests/%_fuzz)
 
 $(FUZZERS:%=fuzz-%): fuzz-%: fuzzers

@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2154 # variables come from common.bash
 # Slurm's configuration files and daemons.
 
+# The name is random, since clusters that share a home folder also share job ids.
 slurm_defaults() {
     cat <<END
-ClusterName=mini
+ClusterName=mini$SRANDOM
 SlurmctldHost=login($(host_address 0))
 SlurmUser=root
 AuthInfo=socket=$top/munge/socket

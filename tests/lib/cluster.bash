@@ -9,7 +9,9 @@ MINICLUSTER=$ROOT/contrib/minicluster/minicluster
 # cluster_start [OPTION...]: in setup_file for all tests of a file, or in one test for itself.
 # Afterwards srun, sbatch and the other Slurm commands run on the cluster's login host.
 cluster_start() {
-    local program
+    local program plugin=${BUILD:-}/../lib/slurm/spank_ddp.so
+    # A sanitized plugin cannot load into Slurm, so take the plain build's.
+    [[ -z ${SANITIZE:-} || ! -f $plugin ]] || set -- --plugin "$plugin" "$@"
     MINICLUSTER_DIR=$(mktemp -d "${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/cluster.XXXX")
     PATH=${PATH#"${CLUSTER_COMMANDS:-}:"}
     setpriv --pdeathsig TERM "$MINICLUSTER" --dir "$MINICLUSTER_DIR" "$@" sleep infinity \

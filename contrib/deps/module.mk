@@ -1,0 +1,3 @@
+# `make deps-GROUP` installs a group of contrib/deps/packages. Plain builds never depend on it.
+deps-%: FORCE
+	@contrib/deps/install $*

@@ -1,0 +1,9 @@
+FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
+
+.PHONY: demo
+demo: deps-demo
+	@$(MAKE) -s $(PARALLEL) all
+	BUILD=$(abspath $(BUILD)) contrib/minicluster/minicluster -N2 \
+	    srun -N2 --ntasks-per-node=2 --ddp \
+	    ddp-mlp --data $(FASHION_MNIST) --hidden 256,128,100 --optimizer adam \
+	    --batch-size 64 --epochs 3 --log-interval 50
