@@ -1,0 +1,181 @@
+/*
+ * The kernels, written once and included by each SIMD level. Before it, the level includes vector.h
+ * and defines KERNELS, widen, narrow, from_float16, to_float16, stream and stream_half.
+ */
+#include "libcoll/base/signature.h"
+#include "libcoll/base/util.h"
+#include "libcoll/reduce/arithmetic.h"
+
+#include <string.h>
+
+enum {
+    ALIGN_FROM = 16 * CACHE_LINE, /* shorter passes lose more by aligning than they gain */
+};
+
+/* What a step handles. */
+typedef enum {
+    STEP_ONE,    /* one element */
+    STEP_VECTOR, /* a vector of partial values */
+    STEP_PACKED, /* a vector of plain bfloat16 */
+} step_t;
+
+#define LOAD_ONE(vector, scalar)          \
+    ({                                    \
+        scalar one;                       \
+        memcpy(&one, source, sizeof one); \
+        (vector){one};                    \
+    })
+
+INLINE bits_t load_bits(const char *source, size_t bytes)
+{
+    if (bytes == 1)
+        return (bits_t)LOAD_ONE(u8_t, uint8_t);
+    if (bytes == 4)
+        return LOAD_ONE(u32_t, uint32_t);
+    if (bytes == 8)
+        return (bits_t)LOAD_ONE(u64_t, uint64_t);
+    bits_t value;
+    memcpy(&value, source, sizeof value);
+    return value;
+}
+
+INLINE bits_t load(coll_dtype_t dtype, const char *array, bool partial, size_t index, size_t lanes)
+{
+    size_t width = dtype_partial_bytes(dtype);
+    if (partial || dtype_bytes(dtype) == width)
+        return load_bits(array + index * width, lanes * width);
+    const char *source = array + index * 2;
+    if (lanes == 1)
+        return from_16_bits(dtype, LOAD_ONE(half_t, uint16_t));
+    half_t value;
+    memcpy(&value, source, sizeof value);
+    return from_16_bits(dtype, value);
+}
+
+INLINE void store_bits(char *out, bits_t value, size_t bytes, bool streaming)
+{
+    if (streaming && bytes == sizeof value)
+        stream(out, value);
+    else
+        memcpy(out, &value, bytes);
+}
+
+INLINE void store_half(char *out, half_t value, size_t bytes, bool streaming)
+{
+    if (streaming && bytes == sizeof value)
+        stream_half(out, value);
+    else
+        memcpy(out, &value, bytes);
+}
+
+INLINE void store_both(const pass_t *pass, size_t offset, bits_t value, size_t bytes)
+{
+    store_bits(pass->out + offset, value, bytes, pass->flags & REDUCE_STREAM);
+    if (pass->copy)
+        store_bits(pass->copy + offset, value, bytes, pass->flags & KERNEL_STREAM_COPY);
+}
+
+INLINE size_t out_width(coll_dtype_t dtype, const pass_t *pass)
+{
+    return pass->flags & REDUCE_FINISH ? dtype_bytes(dtype) : dtype_partial_bytes(dtype);
+}
+
+INLINE size_t step_lanes(coll_dtype_t dtype, step_t kind)
+{
+    if (kind == STEP_ONE)
+        return 1;
+    return VECTOR_BYTES / (kind == STEP_PACKED ? dtype_bytes(dtype) : dtype_partial_bytes(dtype));
+}
+
+/* Loads everything before it stores anything, which is what lets outputs overlap operands. */
+INLINE void step(coll_dtype_t dtype, action_t action, step_t kind, const pass_t *pass, size_t index)
+{
+    if (kind == STEP_PACKED) {
+        bits_t a = load_bits(pass->a + index * 2, VECTOR_BYTES);
+        bits_t b = load_bits(pass->b + index * 2, VECTOR_BYTES);
+        store_both(pass, index * 2, combine_bfloat16(action, a, b, pass->divisor), VECTOR_BYTES);
+        return;
+    }
+    size_t lanes = step_lanes(dtype, kind), width = dtype_partial_bytes(dtype);
+    bits_t value = load(dtype, pass->a, pass->flags & REDUCE_A_PARTIAL, index, lanes);
+    if (action != ACT_CONVERT)
+        value = combine(dtype, action, value,
+                        load(dtype, pass->b, pass->flags & REDUCE_B_PARTIAL, index, lanes));
+    if ((action == ACT_ADD || action == ACT_CONVERT) && pass->divisor != 1)
+        value = divide(dtype, value, pass->divisor, lanes);
+    value = canonical(dtype, value);
+    if (out_width(dtype, pass) == width) {
+        store_both(pass, index * width, value, lanes * width);
+        return;
+    }
+    half_t rounded = to_16_bits(dtype, value);
+    store_half(pass->out + index * 2, rounded, lanes * 2, pass->flags & REDUCE_STREAM);
+    if (pass->copy)
+        store_half(pass->copy + index * 2, rounded, lanes * 2, pass->flags & KERNEL_STREAM_COPY);
+}
+
+/* Takes whole steps from `index` while they fit below `end`, and returns where it stopped. */
+INLINE size_t steps(coll_dtype_t dtype, action_t action, step_t kind, const pass_t *pass,
+                    size_t index, size_t end)
+{
+    size_t lanes = step_lanes(dtype, kind);
+    for (; index + lanes <= end; index += lanes)
+        step(dtype, action, kind, pass, index);
+    return index;
+}
+
+/*
+ * Returns how many elements come before the first whole cache line of `out`, and gives up streaming
+ * where stores would not be aligned from there on.
+ */
+INLINE size_t align(pass_t *pass, size_t width)
+{
+    size_t gap = -(uintptr_t)pass->out % CACHE_LINE;
+    if (pass->count * width < ALIGN_FROM || gap % width != 0)
+        gap = 0;
+    if (((uintptr_t)pass->out + gap) % CACHE_LINE != 0)
+        pass->flags &= ~REDUCE_STREAM;
+    if (((uintptr_t)pass->copy + gap) % CACHE_LINE != 0)
+        pass->flags &= ~KERNEL_STREAM_COPY;
+    return gap / width;
+}
+
+INLINE void run(coll_dtype_t dtype, action_t action, const pass_t *shared)
+{
+    pass_t pass = *shared; /* stores cannot alias a local, so it stays in registers */
+    size_t index = 0;
+    if (pass.count >= step_lanes(dtype, STEP_VECTOR)) {
+        index = steps(dtype, action, STEP_ONE, &pass, 0, align(&pass, out_width(dtype, &pass)));
+        unsigned widths = pass.flags & (REDUCE_A_PARTIAL | REDUCE_B_PARTIAL | REDUCE_FINISH);
+        if (dtype == COLL_BFLOAT16 && action != ACT_CONVERT && widths == REDUCE_FINISH)
+            index = steps(dtype, action, STEP_PACKED, &pass, index, pass.count);
+        index = steps(dtype, action, STEP_VECTOR, &pass, index, pass.count);
+    }
+    steps(dtype, action, STEP_ONE, &pass, index, pass.count);
+}
+
+static TARGET void stream_copy(char *out, const char *source, size_t bytes)
+{
+    size_t done = min_size(bytes, -(uintptr_t)out % CACHE_LINE);
+    memcpy(out, source, done);
+    for (; done + VECTOR_BYTES <= bytes; done += VECTOR_BYTES)
+        stream(out + done, load_bits(source + done, VECTOR_BYTES));
+    memcpy(out + done, source + done, bytes - done);
+}
+
+/* clang-format off */
+#define FOR_ACTIONS(X, dtype) \
+    X(dtype, ACT_ADD) X(dtype, ACT_MULTIPLY) X(dtype, ACT_MIN) X(dtype, ACT_MAX) X(dtype, ACT_CONVERT)
+#define FOR_KERNELS(X) \
+    FOR_ACTIONS(X, COLL_INT8) FOR_ACTIONS(X, COLL_UINT8) \
+    FOR_ACTIONS(X, COLL_INT32) FOR_ACTIONS(X, COLL_INT64) \
+    FOR_ACTIONS(X, COLL_FLOAT16) FOR_ACTIONS(X, COLL_BFLOAT16) \
+    FOR_ACTIONS(X, COLL_FLOAT32) FOR_ACTIONS(X, COLL_FLOAT64)
+#define DEFINE_KERNEL(dtype, action) \
+    static TARGET void dtype##_##action(const pass_t *pass) { run(dtype, action, pass); }
+#define LIST_KERNEL(dtype, action) [dtype][action] = dtype##_##action,
+
+FOR_KERNELS(DEFINE_KERNEL)
+
+const kernels_t KERNELS = {.reduce = {FOR_KERNELS(LIST_KERNEL)}, .stream_copy = stream_copy};
+/* clang-format on */

@@ -1,0 +1,1 @@
+$(BUILD)/tests/reduce_test: $(call objects,$(wildcard libcoll/reduce/*.c))
