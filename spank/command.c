@@ -1,0 +1,85 @@
+#include "spank/command.h"
+
+#include "spank/text.h"
+
+#include <string.h>
+
+/* Programs that run a later word as a command. */
+static const char *const wrappers[] = {"apptainer",  "conda",   "ddp-run",     "env",    "mamba",
+                                       "micromamba", "nice",    "nohup",       "nsys",   "numactl",
+                                       "pixi",       "poetry",  "singularity", "stdbuf", "taskset",
+                                       "time",       "timeout", "uv",          NULL};
+
+/* Text that betrays a launcher anywhere in a command, even inside `bash -c`. */
+static const char *const launcher_hints[] = {
+    "torchrun", "torch.distributed.", "accelerate", "deepspeed", "DDP_GPU", "NODE_RANK", NULL};
+
+/* torchrun's flags that take no value. */
+static const char *const switches[] = {
+    "--standalone", "--module", "--no-python", "--run-path", "--virtual-local-rank",
+    "--help",       "-m",       "-h",          NULL};
+
+static bool is_one_of(const char *word, const char *const *list)
+{
+    while (*list && strcmp(word, *list) != 0)
+        list++;
+    return *list != NULL;
+}
+
+/* Returns the index of torchrun's first argument, or 0 if the command is something else. */
+static int find_torchrun(int count, char *const *words)
+{
+    for (int i = 0; i < count; i++) {
+        const char *program = basename(words[i]);
+        if (strcmp(program, "torchrun") == 0)
+            return i + 1;
+        if (text_starts_with(program, "python")) {
+            while (++i < count && words[i][0] == '-')
+                ;
+            bool found = i < count && (strcmp(words[i], "torch.distributed.run") == 0 ||
+                                       strcmp(basename(words[i]), "torchrun") == 0);
+            return found ? i + 1 : 0;
+        }
+        if (!is_one_of(basename(words[0]), wrappers))
+            break;
+    }
+    return 0;
+}
+
+/* Reads torchrun's own flags, which end at the script. */
+static enum command classify_torchrun(int count, char *const *words)
+{
+    bool c10d = false, endpoint = false;
+    for (int i = 0; i < count && words[i][0] == '-'; i++) {
+        char flag[32];
+        size_t length = words[i][1] == '-' ? strcspn(words[i], "=") : strnlen(words[i], 2);
+        text_trim(flag, sizeof flag, words[i], length);
+        for (char *c = flag; (c = strchr(c, '_'));)
+            *c = '-';
+        const char *value = words[i] + length;
+        if (*value)
+            value += *value == '=';
+        else if (!is_one_of(flag, switches) && i + 1 < count)
+            value = words[++i];
+        if (strcmp(flag, "--standalone") == 0)
+            return COMMAND_TORCHRUN_STANDALONE;
+        /* argparse accepts any abbreviation that is unique. */
+        if (text_starts_with(flag, "--rdzv-b"))
+            c10d = strcmp(value, "c10d") == 0;
+        if (text_starts_with(flag, "--rdzv-e"))
+            endpoint = *value != '\0';
+    }
+    return c10d && !endpoint ? COMMAND_TORCHRUN_NO_ENDPOINT : COMMAND_TORCHRUN;
+}
+
+enum command command_classify(int count, char *const *words)
+{
+    int first = find_torchrun(count, words);
+    if (first)
+        return classify_torchrun(count - first, words + first);
+    for (int i = 0; i < count; i++)
+        for (const char *const *hint = launcher_hints; *hint; hint++)
+            if (strstr(words[i], *hint))
+                return COMMAND_LAUNCHER;
+    return COMMAND_PLAIN;
+}

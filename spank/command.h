@@ -1,0 +1,17 @@
+/* What a step's command line will do with its variables. */
+#ifndef DDP_COMMAND_H
+#define DDP_COMMAND_H
+
+enum command {
+    COMMAND_PLAIN,
+    COMMAND_LAUNCHER, /* may start a process for each GPU */
+    COMMAND_TORCHRUN,
+    COMMAND_TORCHRUN_STANDALONE,
+    COMMAND_TORCHRUN_NO_ENDPOINT, /* a c10d rendezvous that would meet on localhost */
+    COMMAND_LAST = COMMAND_TORCHRUN_NO_ENDPOINT
+};
+
+/* Says torchrun only where it is sure, because that can get a step refused. */
+enum command command_classify(int count, char *const *words);
+
+#endif

@@ -1,0 +1,15 @@
+/* A node's side of the exchange. Uses no files and no name service. */
+#ifndef DDP_CLIENT_H
+#define DDP_CLIENT_H
+
+#include "spank/exchange/message.h"
+
+/* Reports to the server at a numeric `host`, and waits for a verdict, which may be failure.
+ * Returns false if the server cannot be reached or never decides. */
+bool client_ask(const char *host, const struct ticket *ticket, const struct report *report,
+                const char *node_list, struct answer *answer, struct problem *problem);
+
+/* Returns whether the server took the ending within a second. */
+bool client_tell(const char *host, const struct ticket *ticket, const struct ending *ending);
+
+#endif

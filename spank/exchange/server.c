@@ -1,0 +1,254 @@
+#include "spank/exchange/server.h"
+
+#include "spank/exchange/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    /* Beyond this many waiting nodes the rest ask again, since srun may have few descriptors. */
+    PARKED_MOST = 256,
+    /* Half of the slots that are left, so that one burst cannot push out its own start. */
+    ACCEPT_BATCH = 64,
+    SLOTS = PARKED_MOST + 2 * ACCEPT_BATCH,
+    REQUEST_SIZE = LINE_SIZE + NODE_LIST_SIZE,
+    REMINDER = 30 * SECOND,
+};
+
+struct connection {
+    int fd; /* -1: a free slot */
+    uint64_t arrival;
+    char *line;
+    size_t length, size;
+    bool parked; /* has reported, and waits for the verdict */
+    uint32_t first_rank;
+};
+
+struct server {
+    struct server_config config;
+    int64_t start;
+    bool reminded;
+    uint64_t arrivals;
+    uint32_t parked, told;
+    struct connection slots[SLOTS];
+};
+
+struct server *server_create(const struct server_config *config, struct problem *problem)
+{
+    struct server *server = calloc(1, sizeof *server);
+    if (!server) {
+        fail(problem, "out of memory");
+        return NULL;
+    }
+    server->config = *config;
+    server->start = clock_now();
+    for (size_t i = 0; i < SLOTS; i++)
+        server->slots[i].fd = -1;
+    return server;
+}
+
+static void hang_up(struct server *server, struct connection *connection)
+{
+    if (connection->fd >= 0)
+        close(connection->fd);
+    free(connection->line);
+    server->parked -= connection->parked;
+    *connection = (struct connection){.fd = -1};
+}
+
+void server_destroy(struct server *server)
+{
+    for (size_t i = 0; server && i < SLOTS; i++)
+        hang_up(server, &server->slots[i]);
+    free(server);
+}
+
+/* An answer always fits the empty buffer of a new socket. */
+static void reply(struct server *server, struct connection *connection, const struct answer *answer)
+{
+    char line[LINE_SIZE];
+    answer_write(answer, line);
+    text_append(line, sizeof line, "\n");
+    if (send(connection->fd, line, strlen(line), MSG_NOSIGNAL) > 0)
+        server->told += answer->verdict != VERDICT_PENDING;
+    hang_up(server, connection);
+}
+
+static void take_line(struct server *server, struct connection *connection)
+{
+    struct roster *roster = server->config.roster;
+    struct request request;
+    request_read(connection->line, server->config.ticket->token, &request);
+    struct endpoint *own = roster_server_endpoint(roster);
+    if (request.kind == REQUEST_REPORT && !*own->address && !request.report.beside_server)
+        network_outward(connection->fd, own);
+    roster_take(roster, &request);
+    if (request.kind == REQUEST_JUNK || request.kind == REQUEST_ENDING) {
+        hang_up(server, connection);
+    } else if (server->parked == PARKED_MOST) {
+        reply(server, connection, &(struct answer){.verdict = VERDICT_PENDING});
+    } else {
+        server->parked++;
+        connection->parked = true;
+        connection->first_rank = request.report.first_rank;
+    }
+}
+
+/* Only a holder of the token gets past the first, small buffer. */
+static bool make_room(struct connection *connection)
+{
+    if (connection->length < connection->size)
+        return true;
+    size_t size = connection->size ? REQUEST_SIZE : LINE_SIZE;
+    char *line = size > connection->size ? realloc(connection->line, size) : NULL;
+    if (line) {
+        connection->line = line;
+        connection->size = size;
+    }
+    return line != NULL;
+}
+
+static void receive(struct server *server, struct connection *connection)
+{
+    while (!connection->parked && make_room(connection)) {
+        char *fresh = connection->line + connection->length;
+        ssize_t count = recv(connection->fd, fresh, connection->size - connection->length, 0);
+        if (count < 0 && (errno == EAGAIN || errno == EINTR))
+            return;
+        if (count <= 0)
+            break;
+        connection->length += (size_t)count;
+        if (connection->length >= TOKEN_SIZE &&
+            !request_has_token(connection->line, server->config.ticket->token))
+            break;
+        char *end = memchr(fresh, '\n', (size_t)count);
+        if (end) {
+            *end = '\0';
+            take_line(server, connection);
+            return;
+        }
+    }
+    hang_up(server, connection);
+}
+
+/* Drops the connection that has been sending for longest or, failing that, a parked one. Its
+ * node, if it is one, asks again. Returns NULL if there is none. */
+static struct connection *evict(struct server *server)
+{
+    struct connection *victim = NULL;
+    for (struct connection *slot = server->slots; slot < server->slots + SLOTS; slot++)
+        if (slot->fd >= 0 && (!victim || slot->parked < victim->parked ||
+                              (slot->parked == victim->parked && slot->arrival < victim->arrival)))
+            victim = slot;
+    if (victim && victim->parked)
+        reply(server, victim, &(struct answer){.verdict = VERDICT_PENDING});
+    else if (victim)
+        hang_up(server, victim);
+    return victim;
+}
+
+static struct connection *free_slot(struct server *server)
+{
+    for (size_t i = 0; i < SLOTS; i++)
+        if (server->slots[i].fd < 0)
+            return &server->slots[i];
+    return evict(server);
+}
+
+static void accept_batch(struct server *server)
+{
+    for (int i = 0; i < ACCEPT_BATCH; i++) {
+        int fd = accept4(server->config.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            /* With nothing of ours to close, pause: the listener stays readable. */
+            if (i == 0 && (errno == EMFILE || errno == ENFILE) && !evict(server))
+                poll(NULL, 0, 50);
+            return;
+        }
+        struct connection *connection = free_slot(server);
+        *connection = (struct connection){.fd = fd, .arrival = server->arrivals++};
+        receive(server, connection);
+    }
+}
+
+static void tell_parked(struct server *server)
+{
+    for (struct connection *slot = server->slots; server->parked; slot++) {
+        struct answer answer;
+        if (slot->parked) {
+            roster_answer(server->config.roster, slot->first_rank, &answer);
+            reply(server, slot, &answer);
+        }
+    }
+}
+
+static const char *absent(const struct server *server, char *names, size_t size)
+{
+    roster_absent(server->config.roster, names, size);
+    return *names ? names : server->config.nodes;
+}
+
+void server_give_up(struct server *server)
+{
+    char names[LINE_SIZE / 2];
+    if (roster_verdict(server->config.roster) == VERDICT_PENDING)
+        roster_fail(server->config.roster, "no report from %s after %d s. %s",
+                    absent(server, names, sizeof names),
+                    (int)((clock_now() - server->start) / SECOND), server->config.cure);
+}
+
+/* Acts on the time, and returns how long the server may sleep. */
+static int watch_clock(struct server *server)
+{
+    int64_t waited = clock_now() - server->start;
+    int64_t limit = (int64_t)server->config.ticket->timeout * SECOND;
+    char names[LINE_SIZE / 2];
+    if (waited >= limit) {
+        server_give_up(server);
+        return 0;
+    }
+    if (waited >= REMINDER && !server->reminded) {
+        server->reminded = true;
+        fprintf(server->config.log, "ddp: still waiting for %s, for up to %u s in all\n",
+                absent(server, names, sizeof names), server->config.ticket->timeout);
+    }
+    return (int)((server->reminded || limit < REMINDER ? limit : REMINDER) - waited);
+}
+
+bool server_step(struct server *server, int wait)
+{
+    if (roster_verdict(server->config.roster) == VERDICT_PENDING) {
+        int most = watch_clock(server);
+        wait = wait < 0 || wait > most ? most : wait;
+    } else if (server->parked) {
+        tell_parked(server);
+        wait = 0;
+    }
+    /* Only slots in use: poll refuses a list longer than the limit on open files. */
+    struct pollfd watched[1 + SLOTS] = {{.fd = server->config.listener, .events = POLLIN}};
+    struct connection *owners[1 + SLOTS];
+    nfds_t count = 1;
+    for (size_t i = 0; i < SLOTS; i++) {
+        if (server->slots[i].fd >= 0) {
+            owners[count] = &server->slots[i];
+            watched[count++] = (struct pollfd){.fd = server->slots[i].fd, .events = POLLIN};
+        }
+    }
+    poll(watched, count, wait);
+    for (nfds_t i = 1; i < count; i++)
+        if (watched[i].revents)
+            receive(server, owners[i]);
+    if (watched[0].revents & (POLLHUP | POLLNVAL))
+        return false;
+    if (watched[0].revents)
+        accept_batch(server);
+    return true;
+}
+
+uint32_t server_told(const struct server *server)
+{
+    return server->told;
+}

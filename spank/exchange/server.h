@@ -1,0 +1,32 @@
+/* The side of the exchange that listens: srun, or rank 0 under ddp-run. */
+#ifndef DDP_SERVER_H
+#define DDP_SERVER_H
+
+#include "spank/exchange/roster.h"
+
+struct server;
+
+struct server_config {
+    int listener;
+    const struct ticket *ticket;
+    struct roster *roster;
+    FILE *log;
+    const char *nodes; /* what to call the nodes while none has reported */
+    const char *cure;  /* for a node that never reports */
+};
+
+/* The timeout starts now. Borrows all that the config points to. NULL on failure. */
+struct server *server_create(const struct server_config *config, struct problem *problem);
+void server_destroy(struct server *server);
+
+/* Waits up to `wait` milliseconds (-1: no limit) and serves what arrives. A verdict reached in
+ * one call goes out in the next. Returns false once the listener has been shut down. */
+bool server_step(struct server *server, int wait);
+
+/* How many requests have been given the verdict. */
+uint32_t server_told(const struct server *server);
+
+/* Fails the step for want of the nodes that have not reported, unless there is a verdict. */
+void server_give_up(struct server *server);
+
+#endif

@@ -1,0 +1,216 @@
+#include "spank/slurm/client_side.h"
+
+#include "spank/exchange/clock.h"
+#include "spank/exchange/server.h"
+#include "spank/ports.h"
+#include "spank/slurm/implied.h"
+#include "spank/slurm/invocation.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define INHERITED_PREFIX "SLURM_SPANK__SLURM_SPANK_OPTION_ddp_"
+
+/* After a failure, how long the tasks get to leave by themselves. */
+enum { FAILURE_GRACE = 2 * SECOND };
+
+static struct {
+    struct site site;
+    struct problem site_problem;
+    struct ticket ticket;
+    pid_t process; /* not one of its forks, and 0 in slurmstepd */
+    bool options_read;
+    int listener;
+    char implied[256], nodes[256];
+    struct roster *roster;
+    struct server *server;
+    pthread_t thread;
+} client = {.listener = -1};
+
+static _Noreturn void refuse(const struct problem *problem)
+{
+    fprintf(stderr, "ddp: error: %s\n", problem->text);
+    exit(EXIT_FAILURE);
+}
+
+/* srun reads the job's options again for each component, over the flags of the one before. */
+static bool is_inherited_again(enum option_id id, const char *value)
+{
+    char name[64] = INHERITED_PREFIX;
+    text_append(name, sizeof name, "%s", options_help[id].name);
+    for (char *c = name; (c = strchr(c, '-'));)
+        *c = '_';
+    return client.options_read && value && value == getenv(name);
+}
+
+static bool may_cancel(const char *word)
+{
+    return text_starts_with(word, "--ddp=") && strcasestr(word, "off");
+}
+
+static int on_option(int id, const char *value, int remote)
+{
+    struct problem problem;
+    char word[2];
+    if (remote || is_inherited_again(id, value))
+        return 0;
+    if (!options_set(&client.ticket.options, id, value, &problem))
+        refuse(&problem);
+    /* The earlier srun starts over, the less it does twice, such as reading a pipe. */
+    if (spank_context() == S_CTX_LOCAL && id == OPTION_DDP && !*client.site_problem.text &&
+        !invocation_find(may_cancel, word, sizeof word) && !implied_restart(&client.site, &problem))
+        refuse(&problem);
+    return 0;
+}
+
+void client_side_register(spank_t spank, int count, char **arguments)
+{
+    if (!spank_remote(spank)) {
+        client.process = getpid();
+        site_parse(&client.site, count, arguments, &client.site_problem);
+    }
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const struct option_help *help = &options_help[id];
+        struct spank_option option = {help->name,      help->value, help->help,
+                                      help->has_value, id,          on_option};
+        spank_option_register(spank, &option);
+    }
+}
+
+/* Now, because each component's environment is copied before the step is launched. */
+static bool issue_ticket(struct problem *problem)
+{
+    struct ticket *ticket = &client.ticket;
+    const uint16_t *range = slurm_conf.srun_port_range;
+    char line[LINE_SIZE];
+    ticket->version = EXCHANGE_VERSION;
+    ticket->timeout = client.site.timeout;
+    if (client.listener < 0) {
+        client.listener =
+            ports_listen(range ? range[0] : 0, range ? range[1] : 0, &ticket->port, problem);
+        if (client.listener < 0 || !text_random(ticket->token, sizeof ticket->token, problem))
+            return false;
+    }
+    ticket_write(ticket, line);
+    return setenv(TICKET_VARIABLE, line, true) == 0 || fail(problem, "out of memory");
+}
+
+void client_side_prepare(void)
+{
+    struct problem problem;
+    bool on = client.ticket.options.on;
+    client.options_read = true;
+    if (on && *client.site_problem.text)
+        refuse(&client.site_problem);
+    if (spank_context() != S_CTX_LOCAL)
+        return;
+    if (!on)
+        unsetenv(TICKET_VARIABLE);
+    else if (!implied_restart(&client.site, &problem) || !issue_ticket(&problem))
+        refuse(&problem);
+}
+
+static void *serve(void *unused)
+{
+    while (roster_verdict(client.roster) != VERDICT_FAILED)
+        if (!server_step(client.server, -1))
+            return unused;
+    for (int64_t end = clock_now() + FAILURE_GRACE; clock_now() < end;)
+        if (!server_step(client.server, 100))
+            return unused;
+    /* A node without the plugin runs its tasks regardless. srun kills its step on SIGTERM. */
+    kill(getpid(), SIGTERM);
+    while (server_step(client.server, -1))
+        ;
+    return unused;
+}
+
+static bool start_server(struct problem *problem)
+{
+    const char *job_nodes = getenv("SLURM_JOB_NODELIST");
+    text_append(client.nodes, sizeof client.nodes, "the step's nodes in %s",
+                job_nodes ? job_nodes : "the job");
+    implied_describe(client.implied, sizeof client.implied);
+    struct roster_config roster = {stderr, client.ticket.options.explain, client.implied};
+    if (!(client.roster = roster_create(&roster, problem)))
+        return false;
+    struct server_config config = {
+        .listener = client.listener,
+        .ticket = &client.ticket,
+        .roster = client.roster,
+        .log = stderr,
+        .nodes = client.nodes,
+        .cure = "Check that spank_ddp.so is in plugstack.conf there, and that it can reach srun"};
+    struct server *server = server_create(&config, problem);
+    if (!server)
+        return false;
+    /* Signals are srun's. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    client.server = server;
+    int error = pthread_create(&client.thread, NULL, serve, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error) {
+        client.server = NULL;
+        server_destroy(server);
+    }
+    return !error || fail(problem, "cannot start a thread: %s", strerror(error));
+}
+
+void client_side_launch(spank_t spank)
+{
+    struct problem problem;
+    uint32_t step = 0;
+    if (client.listener < 0)
+        return;
+    spank_get_item(spank, S_JOB_STEPID, &step);
+    /* salloc's shell is such a step, and inherits the job's --ddp. */
+    if (!client.ticket.options.on || step > SLURM_MAX_NORMAL_STEP_ID)
+        client_side_finish();
+    else if (!start_server(&problem))
+        refuse(&problem);
+}
+
+static bool is_mistyped(const char *word)
+{
+    if (strncasecmp(word, "--ddp", 5) != 0)
+        return false;
+    size_t length = strcspn(word + 2, "=");
+    int matches = 0;
+    for (int id = 0; id < OPTION_COUNT; id++)
+        matches += strncmp(word + 2, options_help[id].name, length) == 0;
+    return matches == 0 || (matches > 1 && length > strlen("ddp"));
+}
+
+/* Slurm's parser refuses a mistyped option without a word of ours, and srun then exits without
+ * calling any hook. */
+__attribute__((destructor)) static void offer_options(void)
+{
+    char word[64];
+    if (client.process == getpid() && !client.options_read &&
+        invocation_find(is_mistyped, word, sizeof word))
+        fprintf(stderr,
+                "ddp: error: %s is no option: choose from --ddp, --ddp-net, --ddp-port, "
+                "--ddp-explain\n",
+                word);
+}
+
+void client_side_finish(void)
+{
+    if (client.listener < 0 || client.process != getpid())
+        return;
+    /* Wakes the thread, and reaches the copy in the process that srun forks to watch over it. */
+    shutdown(client.listener, SHUT_RDWR);
+    if (client.server) {
+        pthread_join(client.thread, NULL);
+        server_give_up(client.server);
+    }
+    server_destroy(client.server);
+    roster_destroy(client.roster);
+    close(client.listener);
+    client.listener = -1;
+}

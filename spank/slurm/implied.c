@@ -1,0 +1,144 @@
+#include "spank/slurm/implied.h"
+
+#include "spank/slurm/invocation.h"
+
+#include <dlfcn.h>
+#include <envz.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The names of the variables that were added, each followed by a comma. Also the loop guard. */
+#define IMPLIED_VARIABLE "SLURM_DDP_IMPLIED"
+#define MPI_VARIABLE "SLURM_MPI_TYPE"
+#define KILL_VARIABLE "SLURM_KILL_BAD_EXIT"
+#define CPUS_VARIABLE "SRUN_CPUS_PER_TASK"
+
+enum { COMPONENTS_MOST = 128 }; /* Slurm's limit for a heterogeneous job */
+
+struct additions {
+    struct words environment;
+    char names[(COMPONENTS_MOST + 2) * 40];
+    bool out_of_memory;
+};
+
+static const char *original(const struct additions *additions, const char *name)
+{
+    return envz_get(additions->environment.text, additions->environment.size, name);
+}
+
+static void put(struct additions *additions, const char *name, const char *value)
+{
+    if (envz_add(&additions->environment.text, &additions->environment.size, name, value) != 0)
+        additions->out_of_memory = true;
+}
+
+static void imply(struct additions *additions, const char *name, const char *value)
+{
+    if (!value || original(additions, name))
+        return;
+    put(additions, name, value);
+    text_append(additions->names, sizeof additions->names, "%s,", name);
+}
+
+/* Distributions ship Slurm's plugin without the library that it loads, and srun would exit. */
+static bool starts_quietly(const char *path)
+{
+    void *plugin = dlopen(path, RTLD_LAZY);
+    int (*init)(void) = plugin ? (int (*)(void))dlsym(plugin, "init") : NULL;
+    int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (errors >= 0)
+        dup2(nowhere, STDERR_FILENO);
+    bool starts = init && init() == SLURM_SUCCESS;
+    dup2(errors, STDERR_FILENO);
+    close(errors);
+    close(nowhere);
+    return starts;
+}
+
+static bool pmix_is_wanted(void)
+{
+    const char *type = slurm_conf.mpi_default;
+    if (type && strcmp(type, "none") != 0)
+        return false;
+    for (const char *folders = slurm_conf.plugindir; folders && *folders;) {
+        char path[PATH_MAX] = "";
+        int length = (int)strcspn(folders, ":");
+        text_append(path, sizeof path, "%.*s/mpi_pmix.so", length, folders);
+        if (access(path, R_OK) == 0)
+            return starts_quietly(path);
+        folders += length + (folders[length] == ':');
+    }
+    return false;
+}
+
+/* Before 23.11, srun ignores the job's --cpus-per-task. */
+static void imply_cpus(struct additions *additions)
+{
+    if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0) || !getenv("SLURM_JOB_ID") ||
+        getenv(CPUS_VARIABLE))
+        return;
+    uint32_t components = 0;
+    if (!text_number(getenv("SLURM_HET_SIZE"), 1, COMPONENTS_MOST, &components))
+        imply(additions, CPUS_VARIABLE, getenv("SLURM_CPUS_PER_TASK"));
+    for (uint32_t i = 0; i < components; i++) {
+        char from[48] = "", to[48] = "";
+        text_append(from, sizeof from, "SLURM_CPUS_PER_TASK_HET_GROUP_%u", i);
+        text_append(to, sizeof to, CPUS_VARIABLE "_HET_GROUP_%u", i);
+        imply(additions, to, getenv(from));
+    }
+}
+
+bool implied_restart(const struct site *site, struct problem *problem)
+{
+    static bool considered;
+    if (considered || getenv(IMPLIED_VARIABLE))
+        return true;
+    considered = true;
+    struct additions additions = {0};
+    /* Not the present environment, where srun has stored the MPI type that it settled on. */
+    bool done = invocation_read("environ", &additions.environment, problem);
+    if (done && site->pmix && !original(&additions, MPI_VARIABLE) && pmix_is_wanted())
+        imply(&additions, MPI_VARIABLE, "pmix");
+    if (site->kill_on_bad_exit)
+        imply(&additions, KILL_VARIABLE, "1");
+    imply_cpus(&additions);
+    put(&additions, IMPLIED_VARIABLE, additions.names);
+    if (additions.out_of_memory) {
+        done = fail(problem, "out of memory");
+    } else if (done && *additions.names) {
+        invocation_repeat(&additions.environment, problem);
+        done = false;
+    }
+    free(additions.environment.text);
+    return done;
+}
+
+void implied_describe(char *text, size_t size)
+{
+    const char *names = getenv(IMPLIED_VARIABLE), *cpus = getenv(CPUS_VARIABLE);
+    if (names && strstr(names, MPI_VARIABLE))
+        text_append(text, size, " --mpi=pmix");
+    if (names && strstr(names, KILL_VARIABLE))
+        text_append(text, size, " --kill-on-bad-exit");
+    if (names && strstr(names, CPUS_VARIABLE))
+        text_append(text, size, " --cpus-per-task=%s", cpus ? cpus : "(each component's)");
+}
+
+void implied_forget(const struct environment *environment)
+{
+    const char *names = environment_get(environment, IMPLIED_VARIABLE);
+    if (!names)
+        return;
+    for (const char *end; (end = strchr(names, ',')); names = end + 1) {
+        char name[48];
+        text_trim(name, sizeof name, names, (size_t)(end - names));
+        if (strcmp(name, MPI_VARIABLE) == 0 || strcmp(name, KILL_VARIABLE) == 0 ||
+            text_starts_with(name, CPUS_VARIABLE))
+            environment->put(environment->context, name, NULL);
+    }
+    environment->put(environment->context, IMPLIED_VARIABLE, NULL);
+}

@@ -1,0 +1,222 @@
+#include "spank/slurm/node_side.h"
+
+#include "spank/advice.h"
+#include "spank/command.h"
+#include "spank/exchange/client.h"
+#include "spank/slurm/implied.h"
+#include "spank/survey.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Where the node's first task leaves the answer for the others. Root reads only the numbers, and
+ * uses them as nothing but numbers. */
+struct board {
+    _Atomic uint32_t verdict;
+    uint32_t first_rank;
+    struct answer answer;
+};
+
+static struct {
+    bool has_ticket, active;
+    struct problem fatal;        /* keeps this node from reaching srun */
+    struct problem site_problem; /* is reported to srun */
+    struct site site;
+    struct ticket ticket;
+    char srun[INET6_ADDRSTRLEN];
+    bool hostname_is_useless;
+    struct keeper keeper;
+    struct board *board;
+    uint32_t tasks, ended, failed;
+    bool srun_is_deaf;
+} node = {.keeper = {-1, -1}};
+
+static const char *get_variable(void *spank, const char *name)
+{
+    char **entries = NULL;
+    size_t length = strlen(name);
+    spank_get_item(spank, S_JOB_ENV, &entries);
+    for (; entries && *entries; entries++)
+        if (strncmp(*entries, name, length) == 0 && (*entries)[length] == '=')
+            return *entries + length + 1;
+    return NULL;
+}
+
+static bool put_variable(void *spank, const char *name, const char *value)
+{
+    return (value ? spank_setenv(spank, name, value, true) : spank_unsetenv(spank, name)) ==
+           ESPANK_SUCCESS;
+}
+
+static bool open_node(spank_t spank, const char *ticket)
+{
+    /* slurmd sets this to where the launch came from, over any value of the user's. */
+    const char *srun = get_variable(spank, "SLURM_SRUN_COMM_HOST");
+    text_copy(node.srun, sizeof node.srun, srun ? srun : "");
+    if (!ticket_read(ticket, &node.ticket))
+        return fail(&node.fatal, TICKET_VARIABLE " is not what srun --ddp wrote. Do not set it");
+    void *page =
+        mmap(NULL, sizeof *node.board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return fail(&node.fatal, "cannot map memory: %m");
+    node.board = page;
+    /* Here, because a task may be inside a container by the time it starts. */
+    node.hostname_is_useless = network_hostname_is_useless();
+    return keeper_create(&node.keeper, &node.fatal);
+}
+
+void node_side_prepare(spank_t spank, int count, char **arguments)
+{
+    uint32_t step = UINT32_MAX;
+    const char *ticket = get_variable(spank, TICKET_VARIABLE);
+    spank_get_item(spank, S_JOB_STEPID, &step);
+    node.has_ticket = ticket != NULL;
+    node.active = ticket && step <= SLURM_MAX_NORMAL_STEP_ID;
+    if (!node.active)
+        return;
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &node.tasks);
+    site_parse(&node.site, count, arguments, &node.site_problem);
+    open_node(spank, ticket);
+}
+
+/* The first verdict stands. A raw futex, since root must not trust a lock that a task can write. */
+static void post(enum verdict verdict)
+{
+    uint32_t pending = VERDICT_PENDING;
+    atomic_compare_exchange_strong(&node.board->verdict, &pending, verdict);
+    syscall(SYS_futex, &node.board->verdict, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+static void complain(spank_t spank, const char *text, const char *cure)
+{
+    const char *name = get_variable(spank, "SLURMD_NODENAME");
+    dprintf(STDERR_FILENO, "ddp: error: %s: %s%s\n", name ? name : "a node", text, cure);
+}
+
+/* A failure of this node's goes to srun, which prints it once and fails the other nodes. */
+static void speak_for_node(spank_t spank, struct report *report)
+{
+    int count = 0;
+    char **words = NULL;
+    spank_get_item(spank, S_JOB_ARGV, &count, &words);
+    report->command = command_classify(count, words);
+    report->speaks_for = report->tasks;
+    if (*node.site_problem.text)
+        report->problem = node.site_problem;
+    if (!*report->problem.text && survey_network(report, node.srun))
+        survey_ports(report, &node.keeper);
+
+    const char *nodes = get_variable(spank, "SLURM_STEP_NODELIST");
+    struct board *board = node.board;
+    struct problem problem;
+    bool heard =
+        client_ask(node.srun, &node.ticket, report, nodes ? nodes : "", &board->answer, &problem);
+    if (!heard)
+        complain(spank, problem.text,
+                 ". srun must keep running (no --async), and firewalls must let nodes reach it "
+                 "(see SrunPortRange)");
+    board->first_rank = report->first_rank;
+    post(heard ? board->answer.verdict : VERDICT_FAILED);
+}
+
+/* Until exec a task has slurmstepd's handlers, and would sit through the end of its step. */
+static void die_on_signals(void)
+{
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction action;
+        if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            signal(signals[i], SIG_DFL);
+    }
+}
+
+static bool join(spank_t spank, const struct environment *environment)
+{
+    int local_id = 0;
+    spank_get_item(spank, S_TASK_ID, &local_id);
+    if (*node.fatal.text) {
+        if (local_id == 0)
+            complain(spank, node.fatal.text, "");
+        return false;
+    }
+    struct report report;
+    survey_task(&report, environment, &node.ticket.options, &node.site);
+    spank_get_item(spank, S_STEP_CPUS_PER_TASK, &report.cpus_per_task);
+    report.hostname_is_useless = node.hostname_is_useless;
+    die_on_signals();
+    if (local_id == 0)
+        speak_for_node(spank, &report);
+    while (node.board->verdict == VERDICT_PENDING)
+        syscall(SYS_futex, &node.board->verdict, FUTEX_WAIT, VERDICT_PENDING, NULL, NULL, 0);
+    if (node.board->verdict != VERDICT_AGREED)
+        return false;
+    if (!*report.problem.text &&
+        environment_apply(environment, &report, &node.board->answer, &report.problem))
+        return true;
+    complain(spank, report.problem.text, "");
+    return false;
+}
+
+void node_side_start_task(spank_t spank)
+{
+    struct environment environment = {get_variable, put_variable, spank};
+    if (!node.has_ticket)
+        return;
+    put_variable(spank, TICKET_VARIABLE, NULL);
+    implied_forget(&environment);
+    if (node.active && !join(spank, &environment))
+        _exit(EXIT_FAILURE);
+}
+
+/* srun sees all nodes, so it can tell the first failure from those that follow. */
+static void report_ending(spank_t spank)
+{
+    uint32_t id = 0, first_id = 0;
+    int status = 0;
+    spank_get_item(spank, S_TASK_GLOBAL_ID, &id);
+    spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &first_id);
+    spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
+    bool news = status ? !node.failed++ || !advice_is_teardown(status) : node.ended == 0;
+    if (!news)
+        return;
+    /* Slurm's ids start again in each component of a heterogeneous step. */
+    uint32_t first_rank = node.board->first_rank;
+    struct ending ending = {first_rank, first_rank + id - first_id, (uint32_t)status & UINT16_MAX};
+    node.srun_is_deaf = node.srun_is_deaf || !client_tell(node.srun, &node.ticket, &ending);
+    if (node.srun_is_deaf && status) {
+        char host[HOST_NAME_MAX + 1] = "", text[256];
+        gethostname(host, sizeof host - 1);
+        advice_describe_failure(text, sizeof text, ending.rank, host, status);
+        slurm_spank_log("ddp: %s", text);
+    }
+}
+
+void node_side_end_task(spank_t spank)
+{
+    if (!node.board)
+        return;
+    /* If the first task died before it had an answer, the others must not wait for one. */
+    post(VERDICT_FAILED);
+    if (node.board->verdict == VERDICT_AGREED)
+        report_ending(spank);
+    /* Before srun hears of the exit, so that the very next step can have the same ports. */
+    if (++node.ended == node.tasks)
+        keeper_release(&node.keeper);
+}
+
+void node_side_finish(void)
+{
+    if (node.keeper.store >= 0) {
+        close(node.keeper.slot);
+        close(node.keeper.store);
+    }
+    if (node.board)
+        munmap(node.board, sizeof *node.board);
+}
