@@ -39,6 +39,7 @@ host_set_up() {
     mount -t sysfs sysfs /sys
     mount -t tmpfs tmpfs /dev/shm
     mount -t tmpfs -o mode=755 tmpfs "$top/local"
+    mkdir "$top/local/spool"
     mkdir -m 1777 "$top/local/tmp"
     cp "$top"/{hosts,plugstack.conf} "$top/local"
     mount --bind "$top/local/hosts" /etc/hosts

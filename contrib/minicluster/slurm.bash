@@ -7,7 +7,7 @@ slurm_defaults() {
 ClusterName=mini$SRANDOM
 SlurmctldHost=login($(host_address 0))
 SlurmUser=root
-AuthInfo=socket=$top/munge/socket
+AuthInfo=socket=$top/local/munge.socket
 StateSaveLocation=$top/state
 SlurmctldPidFile=$top/local/slurmctld.pid
 SlurmdPidFile=$top/local/slurmd.pid
@@ -118,6 +118,10 @@ await() {
     done
 }
 
+munge_listens() {
+    (host_exec "$1" test -S "$top/local/munge.socket")
+}
+
 controller_listens() {
     [[ -n $(host_exec login ss -Hltn) ]]
 }
@@ -126,14 +130,25 @@ nodes_idle() {
     [[ $(host_exec login sinfo -h -o %t 2>/dev/null | sort -u) == idle ]]
 }
 
+# One munged for each host: a shared one would take the second node's use of a job's credential for
+# a replay. --force, because in a user namespace / belongs to nobody.
+munge_start() {
+    local host
+    (umask 077 && head -c 128 /dev/urandom >"$top/munge.key")
+    for host in login "${nodes[@]}"; do
+        daemon_start "$host" "munged-$host" munged --foreground --force --key-file="$top/munge.key" \
+            --socket="$top/local/munge.socket" --pid-file="$top/local/munge.pid" \
+            --seed-file="$top/local/munge.seed"
+    done
+    for host in login "${nodes[@]}"; do
+        await munged munge_listens "$host"
+    done
+}
+
 # In order, because a daemon that finds its server absent waits a second to try again.
 slurm_start() {
     local node daemons=()
-    (umask 077 && head -c 128 /dev/urandom >"$top/munge/key")
-    # --force: in a user namespace, / belongs to nobody.
-    daemon_start login munged munged --foreground --force --socket="$top/munge/socket" \
-        --key-file="$top/munge/key" --pid-file="$top/munge/pid" --seed-file="$top/munge/seed"
-    await munged test -S "$top/munge/socket"
+    munge_start
     daemon_start login slurmctld slurmctld -D
     await slurmctld controller_listens
     for node in "${nodes[@]}"; do

@@ -53,7 +53,7 @@ teardown_file() {
 @test "each host has its own plugstack.conf" {
     cluster_plugstack required c3
     run srun -w c3 true
-    assert_contains "Plugin initialization failed"
+    assert_contains "launch failed"
     assert_equal "$(srun -w a1 hostname)" a1
     cluster_plugstack none
     assert_equal "$(srun -w c3 hostname)" c3
