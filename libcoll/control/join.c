@@ -1,0 +1,259 @@
+/* Forming the tree: through a wireup in coll_init, or from gathered contacts in coll_split. */
+#include "libcoll/control/state.h"
+#include "libcoll/wireup/wireup.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static_assert(sizeof(contact_t) == sizeof(control_contact_t), "a contact has no spare bytes");
+static_assert(sizeof(member_t) <= GATHER_BYTES, "members are gathered");
+
+/* How long one wait in a wireup may keep this rank from noticing a verdict. */
+static const double SLICE = 0.1;
+
+/*
+ * A rank that knows of a failure stays for neighbours that have not joined yet, which would
+ * otherwise blame it: until this long after its own start, and at least the second.
+ */
+static const double LINGER_FROM_START = 2, LINGER_FROM_VERDICT = 0.3;
+
+static coll_status_t listen_on(control_t *control, const char *net)
+{
+    contact_t *contact = &control->contact;
+    coll_status_t status = contact_create(contact, net);
+    if (!status && contact->count == 0)
+        status = error_set(COLL_ERR_WIREUP, "no network interface is up, not even loopback");
+    if (status)
+        return status;
+    pthread_mutex_lock(&control_lock);
+    status = door_open(&control->door, hmac_key(contact->nonce, NONCE_BYTES), &contact->port);
+    pthread_mutex_unlock(&control_lock);
+    return status;
+}
+
+static void call_parent(control_t *control, const contact_t *contact)
+{
+    member_t *parent = &control->members[control->tree.parent];
+    memcpy(parent->host, contact->host, HOST_BYTES);
+    parent->pid = contact->pid;
+    control->dialled_at = clock_seconds();
+    dial_start(&control->dial, contact, hmac_key(contact->nonce, NONCE_BYTES));
+    loop_wake(control);
+}
+
+/* One try, during which the lock is given up. */
+static void look_for_parent(control_t *control, wireup_t *wireup)
+{
+    contact_t contact;
+    waiter_in_setup(control, 1, control->started_at);
+    pthread_mutex_unlock(&control_lock);
+    coll_status_t status = wireup->get(wireup, control->tree.parent, &contact, SLICE);
+    pthread_mutex_lock(&control_lock);
+    memcpy(control->obstacle, wireup->obstacle, sizeof control->obstacle);
+    if (!status) {
+        call_parent(control, &contact);
+    } else if (status != COLL_ERR_TIMEOUT) {
+        verdict_t verdict = {.status = status};
+        verdict_add(&verdict, "%s", coll_last_error());
+        control->parent_lost = true;
+        verdict_give(control, &verdict, NULL);
+    }
+}
+
+static bool lacks_parent_contact(const control_t *control)
+{
+    return control->tree.parent >= 0 && control->dialled_at == 0 && !control->parent_lost;
+}
+
+static bool all_neighbours_know(const control_t *control)
+{
+    bool all = control->tree.parent < 0 || control->parent_lost || control->neighbours->joined;
+    for (int i = FIRST_CHILD; i < control->neighbour_count; i++)
+        all &= control->neighbours[i].joined;
+    return all;
+}
+
+/* `wireup` is NULL in a split. */
+static void linger(control_t *control, wireup_t *wireup)
+{
+    double until =
+        fmax(control->started_at + LINGER_FROM_START, clock_seconds() + LINGER_FROM_VERDICT);
+    if (wireup && wireup->fail)
+        wireup->fail(wireup, control->verdict.status, control->verdict.text, until);
+    while (!all_neighbours_know(control) && clock_seconds() < until) {
+        if (wireup && lacks_parent_contact(control))
+            look_for_parent(control, wireup);
+        else
+            gather_sleep(control);
+    }
+}
+
+/* Only hashes have travelled so far. All ranks come here together, and fetch the words. */
+static coll_status_t refuse_settings(control_t *control)
+{
+    char(*settings)[SETTING_BYTES] = calloc((size_t)control->tree.size, SETTING_BYTES);
+    if (!settings) {
+        verdict_own_failure(control, COLL_ERR_RESOURCE, "out of memory");
+    } else if (!gather_wait(control, NULL, control->settings.agreed, SETTING_BYTES, settings)) {
+        verdict_t verdict;
+        judge_settings(control->members, control->tree.size, settings, &verdict);
+        verdict_give(control, &verdict, NULL);
+    }
+    free(settings);
+    return control->status;
+}
+
+static coll_status_t meet(control_t *control, control_t *parent)
+{
+    member_t *members = control->members;
+    coll_status_t status =
+        gather_wait(control, parent, &members[control->tree.rank], sizeof *members, members);
+    for (int rank = 1; !status && rank < control->tree.size; rank++)
+        if (members[rank].settings != members[0].settings)
+            return refuse_settings(control);
+    return status;
+}
+
+static void log_join(const control_t *control, const char *wireup)
+{
+    char address[ADDRESS_TEXT_BYTES], parent[32 + ADDRESS_TEXT_BYTES] = "";
+    if (control->tree.parent >= 0)
+        snprintf(parent, sizeof parent, ", joined rank %d at %s", control->tree.parent,
+                 contact_describe(&control->dial.contact, control->dial.address, address));
+    log_info(control->tree.rank, "wireup %s, %d rank%s, on %s%s", wireup, control->tree.size,
+             control->tree.size == 1 ? "" : "s", control->contact.host, parent);
+}
+
+/* `failure` is this rank's own, if it has one. It joins all the same, to tell the others. */
+static coll_status_t join_world(control_t *control, wireup_t *wireup, const verdict_t *failure)
+{
+    coll_status_t status = control_start(control, wireup->rank, wireup->size);
+    if (!status && wireup->size > 1)
+        status = wireup->put(wireup, &control->contact);
+    if (status)
+        return status;
+    pthread_mutex_lock(&control_lock);
+    if (failure->status)
+        verdict_own_failure(control, failure->status, failure->text);
+    while (lacks_parent_contact(control) && !control->status)
+        look_for_parent(control, wireup);
+    status = meet(control, NULL);
+    if (status)
+        linger(control, wireup);
+    pthread_mutex_unlock(&control_lock);
+    if (status)
+        return error_set(status, "%s", control->verdict.text);
+    if (control->settings.log)
+        log_join(control, wireup->name);
+    return COLL_OK;
+}
+
+/* Keeps the first failure, whose message later steps would overwrite. */
+static coll_status_t note(verdict_t *failure, coll_status_t status)
+{
+    if (status && !failure->status) {
+        failure->status = status;
+        verdict_add(failure, "%s", coll_last_error());
+    }
+    return status;
+}
+
+static coll_status_t prepare(control_t *control, int size, verdict_t *failure)
+{
+    long fanout = TREE_FANOUT;
+    note(failure, setting_integer("COLL_TEST_FANOUT", 1, TREE_FANOUT, &fanout));
+    control->fanout = (int)fanout;
+    if (size == 1)
+        return contact_create(&control->contact, control->settings.net);
+    coll_status_t status = note(failure, listen_on(control, control->settings.net));
+    return status == COLL_ERR_CONFIG ? listen_on(control, "") : status;
+}
+
+coll_status_t control_open(const coll_config_t *config, const settings_t *settings,
+                           const call_log_t *calls, coll_status_t setup, control_t **result)
+{
+    verdict_t failure = {0}, earlier = {0};
+    note(&failure, setup);
+    verdict_add(&earlier, "%s", coll_last_error());
+    wireup_t *wireup = NULL;
+    control_t *control = NULL;
+    coll_status_t status = wireup_open(config, &wireup);
+    if (!status) {
+        status = control_create(settings, calls, &control);
+        if (!status)
+            status = prepare(control, wireup->size, &failure);
+        if (!status)
+            status = join_world(control, wireup, &failure);
+        wireup_close(wireup);
+    }
+    note(&failure, status);
+    if (failure.status) {
+        control_close(control);
+        return error_set((coll_status_t)failure.status, "%s", failure.text);
+    }
+    error_record("%s", earlier.text); /* A wireup that was tried in vain is no failure. */
+    *result = control;
+    return COLL_OK;
+}
+
+coll_status_t control_listen(const settings_t *settings, const call_log_t *calls,
+                             control_t **result, control_contact_t *contact)
+{
+    control_t *control;
+    coll_status_t status = control_create(settings, calls, &control);
+    if (status)
+        return status;
+    status = listen_on(control, settings->net);
+    if (status) {
+        control_close(control);
+        return status;
+    }
+    memcpy(contact, &control->contact, sizeof *contact);
+    *result = control;
+    return COLL_OK;
+}
+
+static int world_rank_of(const control_t *parent, int rank)
+{
+    return parent->members[rank].world_rank >= 0 ? parent->members[rank].world_rank : rank;
+}
+
+/* So that a member that fails during the join is named in full. */
+static void introduce(member_t *member, const control_t *parent, const contact_t *contact)
+{
+    memcpy(member->host, contact->host, HOST_BYTES);
+    member->pid = contact->pid;
+    for (int rank = 0; rank < parent->tree.size && member->world_rank < 0; rank++)
+        if (parent->members[rank].pid == member->pid &&
+            memcmp(parent->members[rank].host, member->host, HOST_BYTES) == 0)
+            member->world_rank = world_rank_of(parent, rank);
+}
+
+coll_status_t control_join(control_t *control, control_t *parent, int rank, int size,
+                           const control_contact_t *contacts)
+{
+    control->fanout = parent->fanout;
+    pthread_mutex_lock(&control_lock);
+    coll_status_t status = control_start(control, rank, size);
+    if (!status)
+        control->members[rank].world_rank = world_rank_of(parent, parent->tree.rank);
+    for (int other = 0; !status && other < size; other++) {
+        contact_t contact;
+        if (!contact_decode(&contact, &contacts[other], sizeof contact)) {
+            status = error_set(COLL_ERR_PEER, "member %d of the split has no address", other);
+            break;
+        }
+        introduce(&control->members[other], parent, &contact);
+        if (other == control->tree.parent)
+            call_parent(control, &contact);
+    }
+    if (!status) {
+        status = meet(control, parent);
+        if (status && !parent->status)
+            linger(control, NULL);
+    }
+    pthread_mutex_unlock(&control_lock);
+    return status;
+}

@@ -1,0 +1,371 @@
+/*
+ * A call has passed its deadline. Follow who waits for whom, and blame the ranks where that ends,
+ * not those that only wait as well.
+ */
+#include "libcoll/control/judge.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* A shorter silence may be a busy processor. */
+static const double SHORTEST_SILENCE = 0.75;
+
+/* A rank that waits on another communicator gets a better verdict there, if given the time. */
+static const double ELSEWHERE_GRACE = 2;
+
+typedef struct {
+    const record_t *records;
+    const member_t *members;
+    int size;
+    double timeout; /* of the call that is judged */
+    int *needed_by; /* for each rank, a waiter that depends on it, or -1 */
+    int *reached;   /* the ranks that the call depends on, itself first */
+    int count;
+    verdict_t *verdict;
+} inquiry_t;
+
+static bool answered(const record_t *record)
+{
+    return record->presence == PRESENCE_ANSWERED;
+}
+
+static bool waits(const record_t *record)
+{
+    return answered(record) && record->wait != WAIT_NONE;
+}
+
+static bool has_arrived(const record_t *record, const record_t *waiter)
+{
+    if (!answered(record))
+        return false;
+    if (waiter->wait == WAIT_GOODBYE)
+        return record->leaving || record->wait == WAIT_GOODBYE;
+    return (waiter->wait == WAIT_SETUP ? record->setups : record->started) >= waiter->number;
+}
+
+static bool holds_up(const record_t *record, const record_t *waiter)
+{
+    return !has_arrived(record, waiter) ||
+           (waiter->wait == WAIT_COLLECTIVE && record->completed < waiter->number);
+}
+
+static void reach(inquiry_t *inquiry, int rank, int waiter)
+{
+    if (inquiry->records[rank].presence == PRESENCE_HIDDEN)
+        rank = inquiry->records[rank].witness;
+    if (rank >= 0 && inquiry->needed_by[rank] < 0) {
+        inquiry->needed_by[rank] = waiter;
+        inquiry->reached[inquiry->count++] = rank;
+    }
+}
+
+static void follow_waits(inquiry_t *inquiry, int first)
+{
+    /* A later call of a kind depends on all that an earlier one does. This keeps it linear. */
+    uint64_t followed[WAIT_KINDS] = {0};
+    memset(inquiry->needed_by, -1, (size_t)inquiry->size * sizeof(int));
+    inquiry->count = 0;
+    reach(inquiry, first, first);
+    for (int i = 0; i < inquiry->count; i++) {
+        int waiter = inquiry->reached[i];
+        const record_t *record = &inquiry->records[waiter];
+        if (!waits(record))
+            continue;
+        if (record->wait == WAIT_MESSAGE) {
+            reach(inquiry, record->waiting.root, waiter);
+        } else if (record->number >= followed[record->wait]) {
+            followed[record->wait] = record->number + 1;
+            for (int rank = 0; rank < inquiry->size; rank++)
+                if (holds_up(&inquiry->records[rank], record))
+                    reach(inquiry, rank, waiter);
+        }
+    }
+}
+
+/* The kinds of rank that an inquiry looks for. */
+typedef bool suspect_t(const void *inquiry, int rank);
+
+static const record_t *needed(const inquiry_t *inquiry, int rank)
+{
+    return inquiry->needed_by[rank] >= 0 ? &inquiry->records[rank] : NULL;
+}
+
+static bool is_unresponsive(const void *context, int rank)
+{
+    const record_t *record = &((const inquiry_t *)context)->records[rank];
+    return record->presence > PRESENCE_ANSWERED && record->idle >= SHORTEST_SILENCE;
+}
+
+static bool is_gone(const void *context, int rank)
+{
+    const inquiry_t *inquiry = context;
+    return needed(inquiry, rank) && is_unresponsive(inquiry, rank) &&
+           inquiry->records[rank].idle >= inquiry->timeout;
+}
+
+static bool is_idle(const void *context, int rank)
+{
+    const inquiry_t *inquiry = context;
+    const record_t *record = needed(inquiry, rank);
+    return record && answered(record) && !waits(record) && record->idle >= inquiry->timeout;
+}
+
+static bool is_absent(const void *context, int rank)
+{
+    return is_idle(context, rank) && !((const inquiry_t *)context)->records[rank].elsewhere;
+}
+
+static bool is_advancing(const void *context, int rank)
+{
+    const inquiry_t *inquiry = context;
+    const record_t *record = needed(inquiry, rank);
+    return record && answered(record) && record->idle < inquiry->timeout;
+}
+
+static bool is_unheard(const void *context, int rank)
+{
+    return !answered(&((const inquiry_t *)context)->records[rank]);
+}
+
+static bool is_hidden(const void *context, int rank)
+{
+    return ((const inquiry_t *)context)->records[rank].presence == PRESENCE_HIDDEN;
+}
+
+static bool is_cut_off(const void *context, int rank)
+{
+    const inquiry_t *inquiry = context;
+    const record_t *record = &inquiry->records[rank];
+    return waits(record) && record->unreachable >= 0 &&
+           answered(&inquiry->records[record->unreachable]);
+}
+
+/* It waits in a send or receive, and its peer does not wait in the other half. */
+static bool is_unmatched(const void *context, int rank)
+{
+    const inquiry_t *inquiry = context;
+    const record_t *record = needed(inquiry, rank);
+    if (!record || !waits(record) || record->wait != WAIT_MESSAGE)
+        return false;
+    const record_t *peer = &inquiry->records[record->waiting.root];
+    return peer->wait != WAIT_MESSAGE || peer->waiting.root != rank || peer->tag != record->tag ||
+           peer->waiting.kind == record->waiting.kind;
+}
+
+/* The suspect that has been idle for longest, or -1. */
+static int find(const inquiry_t *inquiry, suspect_t *suspect)
+{
+    int found = -1;
+    for (int rank = 0; rank < inquiry->size; rank++)
+        if (suspect(inquiry, rank) &&
+            (found < 0 || inquiry->records[rank].idle > inquiry->records[found].idle + 0.1))
+            found = rank;
+    return found;
+}
+
+static void add_rank(const inquiry_t *inquiry, int rank)
+{
+    verdict_add_rank(inquiry->verdict, inquiry->members, rank);
+}
+
+static void add_wait(const inquiry_t *inquiry, const record_t *waiter)
+{
+    char call[SIGNATURE_TEXT_BYTES];
+    if (waiter->wait == WAIT_SETUP)
+        verdict_add(inquiry->verdict,
+                    inquiry->members->world_rank < 0 ? "coll_init" : "coll_split");
+    else
+        verdict_add(inquiry->verdict, "%s", signature_describe(&waiter->waiting, call));
+    if (waiter->wait == WAIT_COLLECTIVE)
+        verdict_add(inquiry->verdict, ", call %" PRIu64, waiter->number);
+    if (waiter->wait == WAIT_MESSAGE)
+        verdict_add(inquiry->verdict, " with tag %d", waiter->tag);
+}
+
+static bool has_arrived_for_first(const void *context, int rank)
+{
+    const inquiry_t *inquiry = context;
+    return has_arrived(&inquiry->records[rank], &inquiry->records[inquiry->reached[0]]);
+}
+
+static void add_list(const inquiry_t *inquiry, const char *label, suspect_t *suspect, int least)
+{
+    int count = 0;
+    for (int rank = 0; rank < inquiry->size; rank++)
+        count += suspect(inquiry, rank);
+    if (count < least)
+        return;
+    verdict_add(inquiry->verdict, " %s: ", label);
+    verdict_add_ranks(inquiry->verdict, inquiry->size, suspect, inquiry);
+    verdict_add(inquiry->verdict, ".");
+}
+
+/* Ends every verdict: which call has waited, and who had come. */
+static void add_scene(const inquiry_t *inquiry)
+{
+    const record_t *waiter = &inquiry->records[inquiry->reached[0]];
+    if (waits(waiter)) {
+        verdict_add(inquiry->verdict, " Waited %.1f s in ", waiter->idle);
+        add_wait(inquiry, waiter);
+        if (waiter->wait == WAIT_MESSAGE)
+            verdict_add(inquiry->verdict, ", on rank %d", inquiry->reached[0]);
+        verdict_add(inquiry->verdict, ".");
+        if (waiter->wait != WAIT_MESSAGE)
+            add_list(inquiry, "Arrived", has_arrived_for_first, 0);
+    }
+    add_list(inquiry, "Absent", is_absent, 2);
+    add_list(inquiry, "No answer", is_unresponsive, 2);
+    add_list(inquiry, "Could not be asked", is_hidden, 1);
+}
+
+static void blame_link(const inquiry_t *inquiry, int rank, int witness, const char *or_else)
+{
+    add_rank(inquiry, rank);
+    verdict_add(inquiry->verdict, " cannot be reached from ");
+    add_rank(inquiry, witness);
+    verdict_add(inquiry->verdict,
+                ": the link between them is cut%s. Check the network and firewalls, or choose "
+                "another network with --ddp-net or COLL_NET.",
+                or_else);
+}
+
+static void blame_unresponsive(const inquiry_t *inquiry, int rank)
+{
+    const record_t *record = &inquiry->records[rank];
+    if (record->presence == PRESENCE_SILENT) {
+        blame_link(inquiry, rank, record->witness, ", or a node has gone silent");
+        return;
+    }
+    add_rank(inquiry, rank);
+    if (record->presence == PRESENCE_STOPPED)
+        verdict_add(inquiry->verdict,
+                    " is stopped: its host answers, but the process does not. Look for a stop "
+                    "signal, a debugger, or a node that is out of memory.");
+    else
+        verdict_add(inquiry->verdict,
+                    " has not joined: it never started, is stuck or failed before this call, or "
+                    "cannot reach the others. See its output; if it is only slow, raise "
+                    "COLL_TIMEOUT.");
+}
+
+static void blame_idle(const inquiry_t *inquiry, int rank)
+{
+    const record_t *record = &inquiry->records[rank];
+    const record_t *waiter = &inquiry->records[inquiry->needed_by[rank]];
+    add_rank(inquiry, rank);
+    verdict_add(inquiry->verdict, "%s",
+                waiter->wait == WAIT_MESSAGE  ? " has not answered "
+                : has_arrived(record, waiter) ? " has stopped working on "
+                                              : " has not arrived at ");
+    add_wait(inquiry, waiter);
+    if (record->elsewhere)
+        verdict_add(inquiry->verdict, ": it waits on another communicator. See its own error, and "
+                                      "use communicators in the same order on all ranks.");
+    else
+        verdict_add(inquiry->verdict,
+                    ": it is busy or stuck in its own code. Inspect its process, %d; if it is "
+                    "only slow, raise COLL_TIMEOUT.",
+                    inquiry->members[rank].pid);
+}
+
+static void blame_deadlock(const inquiry_t *inquiry, int rank)
+{
+    int peer = inquiry->records[rank].waiting.root;
+    verdict_add(inquiry->verdict, "deadlock: ");
+    add_rank(inquiry, rank);
+    verdict_add(inquiry->verdict, " waits in ");
+    add_wait(inquiry, &inquiry->records[rank]);
+    if (peer != rank) {
+        verdict_add(inquiry->verdict, ", while ");
+        add_rank(inquiry, peer);
+        verdict_add(inquiry->verdict, " waits in ");
+        add_wait(inquiry, &inquiry->records[peer]);
+    }
+    verdict_add(inquiry->verdict, ". Pair each send with a receive, or use coll_isend.");
+}
+
+static void blame_transport(const inquiry_t *inquiry)
+{
+    verdict_add(inquiry->verdict, "all ranks have arrived and answer, but no data moves");
+    for (int i = 0; i < inquiry->count; i++) {
+        int rank = inquiry->reached[i], awaited = inquiry->records[rank].awaited;
+        if (awaited < 0)
+            continue;
+        verdict_add(inquiry->verdict, " between ");
+        add_rank(inquiry, rank);
+        verdict_add(inquiry->verdict, " and ");
+        add_rank(inquiry, awaited);
+        verdict_add(inquiry->verdict, ", among others");
+        break;
+    }
+    verdict_add(inquiry->verdict, ": a link that UCX uses is cut. Check that network, or choose "
+                                  "another with COLL_NET or UCX_NET_DEVICES.");
+}
+
+/* The strongest evidence comes first. Writes nothing if the call may go on waiting. */
+static void judge_expired(const inquiry_t *inquiry, int waiter)
+{
+    const record_t *record = &inquiry->records[waiter];
+    int gone = find(inquiry, is_gone), absent = find(inquiry, is_absent);
+    int unresponsive = find(inquiry, is_unresponsive), cut_off = find(inquiry, is_cut_off);
+    int elsewhere = find(inquiry, is_idle), unmatched = find(inquiry, is_unmatched);
+    if (gone >= 0)
+        blame_unresponsive(inquiry, gone);
+    else if (record->wait == WAIT_MESSAGE && is_cut_off(inquiry, waiter))
+        blame_link(inquiry, record->unreachable, waiter, "");
+    else if (absent >= 0)
+        blame_idle(inquiry, absent);
+    else if (find(inquiry, is_advancing) >= 0)
+        return;
+    else if (unresponsive >= 0) /* Even if the call does not need it, addresses pass through it. */
+        blame_unresponsive(inquiry, unresponsive);
+    else if (find(inquiry, is_unheard) >= 0 ||
+             (elsewhere >= 0 && record->idle < record->timeout + ELSEWHERE_GRACE))
+        return;
+    else if (cut_off >= 0)
+        blame_link(inquiry, inquiry->records[cut_off].unreachable, cut_off, "");
+    else if (elsewhere >= 0)
+        blame_idle(inquiry, elsewhere);
+    else if (unmatched >= 0)
+        blame_deadlock(inquiry, unmatched);
+    else
+        blame_transport(inquiry);
+}
+
+static bool waits_alike(const record_t *a, const record_t *b)
+{
+    return a && a->wait != WAIT_MESSAGE && a->wait == b->wait && a->number == b->number &&
+           a->timeout <= b->timeout && a->lost_link == b->lost_link;
+}
+
+void judge_stalls(const roll_t *roll, int *scratch, verdict_t *verdict)
+{
+    inquiry_t inquiry = {roll->records,
+                         roll->members,
+                         roll->size,
+                         .needed_by = scratch,
+                         .reached = scratch + roll->size,
+                         .verdict = verdict};
+    const record_t *previous = NULL;
+    *verdict = (verdict_t){0};
+    for (int rank = 0; rank < roll->size && !verdict->text[0]; rank++) {
+        const record_t *record = &roll->records[rank];
+        bool expired = waits(record) && record->idle >= record->timeout;
+        if (!answered(record) || !(expired || record->lost_link) || waits_alike(previous, record))
+            continue;
+        previous = record;
+        inquiry.timeout = record->timeout;
+        follow_waits(&inquiry, rank);
+        /* A rank beyond an unresponsive one has given its own verdict, and left. */
+        int cause = record->lost_link ? find(&inquiry, is_unresponsive) : -1;
+        if (cause >= 0)
+            blame_unresponsive(&inquiry, cause);
+        else if (expired)
+            judge_expired(&inquiry, rank);
+    }
+    if (verdict->text[0]) {
+        verdict->status = COLL_ERR_TIMEOUT;
+        add_scene(&inquiry);
+    }
+}

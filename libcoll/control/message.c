@@ -1,0 +1,82 @@
+#include "libcoll/control/message.h"
+
+size_t message_limit(int size)
+{
+    return sizeof(entry_t) + ADDRESS_BYTES + (size_t)size * GATHER_BYTES;
+}
+
+static bool is_rank_or_none(int32_t rank, int size)
+{
+    return rank >= -1 && rank < size;
+}
+
+static bool record_valid(const record_t *record, int size)
+{
+    int32_t peer = record->waiting.root;
+    return record->presence < PRESENCE_KINDS && record->wait < WAIT_KINDS &&
+           is_rank_or_none(record->awaited, size) && is_rank_or_none(record->unreachable, size) &&
+           record->witness >= 0 && record->witness < size &&
+           (record->wait != WAIT_MESSAGE || (peer >= 0 && peer < size));
+}
+
+static bool report_valid(const frame_t *frame, int size, int ranks)
+{
+    const report_t *report = frame->body;
+    if (frame->size != sizeof *report + (size_t)ranks * sizeof(record_t) ||
+        report->history.end < report->history.first ||
+        report->history.end - report->history.first > CALL_LOG_LENGTH)
+        return false;
+    for (int i = 0; i < ranks; i++)
+        if (!record_valid(&report->records[i], size))
+            return false;
+    return true;
+}
+
+static bool verdict_valid(const frame_t *frame)
+{
+    const verdict_t *verdict = frame->body;
+    return frame->size == sizeof *verdict && verdict->status > COLL_OK &&
+           verdict->status <= COLL_ERR_ABORTED && memchr(verdict->text, 0, sizeof verdict->text);
+}
+
+static bool holds_records(const frame_t *frame, int ranks)
+{
+    return frame->size % (uint32_t)ranks == 0 && frame->size / (uint32_t)ranks <= GATHER_BYTES;
+}
+
+static bool has_key(const frame_t *frame, int size)
+{
+    return *(const uint32_t *)frame->body < 2 * (uint32_t)size;
+}
+
+bool message_valid(const frame_t *frame, int size, int ranks)
+{
+    bool up = ranks > 0;
+    switch (frame->type) {
+    case MESSAGE_JOIN:
+        return up && frame->size == sizeof(join_t);
+    case MESSAGE_GATHER:
+        return up && holds_records(frame, ranks);
+    case MESSAGE_TABLE:
+        return !up && holds_records(frame, size);
+    case MESSAGE_WANT:
+        return frame->size == sizeof(uint32_t) && has_key(frame, size);
+    case MESSAGE_ENTRY:
+        return frame->size >= sizeof(entry_t) && has_key(frame, size);
+    case MESSAGE_STALLED:
+        return up && frame->size == 0;
+    case MESSAGE_HEARD:
+        return !up && frame->size == 0;
+    case MESSAGE_ROLL_CALL:
+        return !up && frame->size == sizeof(uint64_t);
+    case MESSAGE_REPORT:
+        return up && report_valid(frame, size, ranks);
+    case MESSAGE_VERDICT:
+    case MESSAGE_LAST_WORDS:
+        return verdict_valid(frame);
+    case MESSAGE_GOODBYE:
+        return frame->size == 0;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,50 @@
+/* What neighbours in the control tree say to each other. No I/O. */
+#ifndef COLL_CONTROL_MESSAGE_H
+#define COLL_CONTROL_MESSAGE_H
+
+#include "libcoll/control/history.h"
+#include "libcoll/control/judge.h"
+
+enum { GATHER_BYTES = 256, ADDRESS_BYTES = 1 << 20 };
+
+typedef enum {
+    MESSAGE_JOIN,       /* up, first: join_t */
+    MESSAGE_GATHER,     /* up: a set-up record for each rank of the subtree */
+    MESSAGE_TABLE,      /* down: those of all ranks */
+    MESSAGE_WANT,       /* towards the owner: a uint32_t key of the directory */
+    MESSAGE_ENTRY,      /* back: the key, four unused bytes and the value */
+    MESSAGE_STALLED,    /* up: asks for a roll call */
+    MESSAGE_HEARD,      /* down: confirms that */
+    MESSAGE_ROLL_CALL,  /* down: a uint64_t, the collective to quote, or 0 */
+    MESSAGE_REPORT,     /* up: report_t */
+    MESSAGE_VERDICT,    /* to all: verdict_t */
+    MESSAGE_LAST_WORDS, /* to neighbours: the verdict_t of the sender's other communicator */
+    MESSAGE_GOODBYE,    /* up: the subtree has said goodbye; down: all have */
+    MESSAGE_KINDS
+} message_t;
+
+typedef struct {
+    int32_t rank, size;
+    member_t member;
+} join_t;
+
+typedef struct {
+    history_t history;
+    record_t records[]; /* of the subtree */
+} report_t;
+
+typedef struct {
+    uint32_t key, unused;
+    unsigned char value[];
+} entry_t;
+
+/* The longest message among `size` ranks. */
+size_t message_limit(int size);
+
+/*
+ * Whether a neighbour may send this, and all of it is safe to use. `ranks` is the size of the
+ * sender's subtree, or 0 if it is the parent.
+ */
+bool message_valid(const frame_t *frame, int size, int ranks);
+
+#endif

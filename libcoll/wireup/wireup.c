@@ -1,0 +1,106 @@
+#include "libcoll/wireup/wireup.h"
+
+#include "libcoll/base/error.h"
+#include "libcoll/base/settings.h"
+#include "libcoll/base/util.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+coll_status_t wireup_create(const wireup_t *start, size_t bytes, wireup_t **wireup)
+{
+    *wireup = calloc(1, bytes);
+    if (!*wireup)
+        return error_set(COLL_ERR_RESOURCE, "out of memory");
+    **wireup = *start;
+    return COLL_OK;
+}
+
+void wireup_close(wireup_t *wireup)
+{
+    if (wireup->close)
+        wireup->close(wireup);
+    free(wireup);
+}
+
+void wireup_pause(double since, double until)
+{
+    double now = clock_seconds();
+    usleep((useconds_t)(1e6 * fmax(fmin(fmin((now - since) / 16, 0.1), until - now), 0.0003)));
+}
+
+#ifndef COLL_WITH_PMIX
+coll_status_t pmix_open(wireup_t **wireup)
+{
+    (void)wireup;
+    return error_set(COLL_ERR_WIREUP, "this libcoll was built without PMIx");
+}
+#endif
+
+static coll_status_t single_open(wireup_t **wireup)
+{
+    return wireup_create(&(wireup_t){.name = "single", .size = 1}, sizeof(wireup_t), wireup);
+}
+
+static bool is_set(const char *name)
+{
+    const char *text = getenv(name);
+    return text && text[0];
+}
+
+static bool exceeds(const char *name, long limit)
+{
+    const char *text = getenv(name);
+    return text && strtol(text, NULL, 10) > limit;
+}
+
+/* Where a launcher has started several processes, each of them alone would be a wrong result. */
+static coll_status_t refuse_company(const char *why_not_pmix)
+{
+    static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
+    if (exceeds("SLURM_STEP_NUM_TASKS", 1))
+        return error_set(COLL_ERR_WIREUP,
+                         "this step has %s tasks, but they cannot find each other (%s, and RANK "
+                         "and WORLD_SIZE are not set); start them with `srun --ddp PROGRAM`, or "
+                         "where the site lacks that option with `srun ddp-run PROGRAM`",
+                         getenv("SLURM_STEP_NUM_TASKS"), why_not_pmix);
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        if (exceeds(sizes[i], 1))
+            return error_set(COLL_ERR_WIREUP,
+                             "the launcher has started several processes (%s=%s), but they cannot "
+                             "find each other (%s); set RANK, WORLD_SIZE, MASTER_ADDR and "
+                             "MASTER_PORT, or COLL_WIREUP=single to run each alone",
+                             sizes[i], getenv(sizes[i]), why_not_pmix);
+    return COLL_OK;
+}
+
+static coll_status_t auto_open(wireup_t **wireup)
+{
+    bool ranked = is_set("RANK") && is_set("WORLD_SIZE");
+    /* torchrun's workers inherit one PMIx identity. */
+    if (ranked && is_set("TORCHELASTIC_RUN_ID"))
+        return env_open(wireup);
+    coll_status_t status = pmix_open(wireup);
+    /* So do those of any launcher that is itself a step's only task. */
+    if (!status && (*wireup)->size == 1 && ranked && exceeds("WORLD_SIZE", 1))
+        wireup_close(*wireup);
+    else if (status != COLL_ERR_WIREUP)
+        return status;
+    if (ranked || exceeds("WORLD_SIZE", 1) || exceeds("RANK", 0))
+        return env_open(wireup);
+    status = refuse_company(coll_last_error());
+    return status ? status : single_open(wireup);
+}
+
+coll_status_t wireup_open(const coll_config_t *config, wireup_t **wireup)
+{
+    static const char *const names[] = {"auto", "pmix", "env", "single", NULL};
+    static coll_status_t (*const openers[])(wireup_t **) = {auto_open, pmix_open, env_open,
+                                                            single_open};
+    if (config->store.put)
+        return callback_open(config, wireup);
+    int choice = 0;
+    coll_status_t status = setting_choice("COLL_WIREUP", names, &choice);
+    return status ? status : openers[choice](wireup);
+}
