@@ -114,7 +114,7 @@ INLINE half_t to_16_bits(coll_dtype_t dtype, bits_t value)
 
 /*
  * From plain bfloat16 to plain bfloat16 with no shuffle: even and odd elements widen where they
- * lie, and are rounded together. Any NaN that they can yield shows in its upper half.
+ * lie, and are rounded together.
  */
 INLINE bits_t combine_bfloat16(action_t action, bits_t a, bits_t b, int divisor)
 {
@@ -125,10 +125,13 @@ INLINE bits_t combine_bfloat16(action_t action, bits_t a, bits_t b, int divisor)
         even = divide(COLL_FLOAT32, even, divisor, 0);
         odd = divide(COLL_FLOAT32, odd, divisor, 0);
     }
+    if (__builtin_expect(any_nan((f32_t)even, (f32_t)odd), false)) {
+        even = canonical(COLL_FLOAT32, even);
+        odd = canonical(COLL_FLOAT32, odd);
+    }
     u16_t kept = (u16_t)(even >> 16 | (odd & high));
     u16_t dropped = (u16_t)((even & ~high) | odd << 16);
-    u16_t rounded = kept - (u16_t)((dropped | (kept & 1)) > 0x8000);
-    return CHOOSE((i16_t)(kept & 0x7fff) > 0x7f80, (u16_t){0} + 0x7fc0, rounded);
+    return (bits_t)(kept - (u16_t)((dropped | (kept & 1)) > 0x8000));
 }
 
 #endif

@@ -31,6 +31,11 @@ INLINE half_t to_float16(f32_t value)
     return (half_t)_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT);
 }
 
+INLINE bool any_nan(f32_t a, f32_t b)
+{
+    return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+}
+
 INLINE void stream(char *out, bits_t value)
 {
     _mm256_stream_si256((void *)out, (__m256i)value);

@@ -30,6 +30,11 @@ INLINE half_t to_float16(f32_t value)
     return (half_t)_mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT);
 }
 
+INLINE bool any_nan(f32_t a, f32_t b)
+{
+    return _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q);
+}
+
 INLINE void stream(char *out, bits_t value)
 {
     _mm512_stream_si512((void *)out, (__m512i)value);

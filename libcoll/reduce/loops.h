@@ -1,6 +1,6 @@
 /*
  * The kernels, written once and included by each SIMD level. Before it, the level includes vector.h
- * and defines KERNELS, widen, narrow, from_float16, to_float16, stream and stream_half.
+ * and defines KERNELS, widen, narrow, from_float16, to_float16, any_nan, stream and stream_half.
  */
 #include "libcoll/base/signature.h"
 #include "libcoll/base/util.h"
@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    ALIGN_FROM = 16 * CACHE_LINE, /* shorter passes lose more by aligning than they gain */
+    PREFETCH_BYTES = 16 * CACHE_LINE, /* about what is in flight between two cores */
+    ALIGN_FROM = 16 * CACHE_LINE,     /* shorter passes lose more by aligning than they gain */
 };
 
 /* What a step handles. */
@@ -140,6 +141,46 @@ INLINE size_t align(pass_t *pass, size_t width)
     return gap / width;
 }
 
+/*
+ * Sums plain values by pairs of cache lines. `pass` has constant flags, so the loop has no tests.
+ * `copy` is mostly a line that another core holds: asking for it early, and for writing, saves
+ * the second exchange that a read followed by a write would need.
+ */
+INLINE size_t sum_lines(coll_dtype_t dtype, pass_t pass, unsigned streaming, bool copying,
+                        size_t index)
+{
+    step_t kind = dtype == COLL_BFLOAT16 ? STEP_PACKED : STEP_VECTOR;
+    size_t width = dtype_bytes(dtype), stride = (size_t)2 * CACHE_LINE / width;
+    pass.flags = REDUCE_FINISH | streaming;
+    if (!copying)
+        pass.copy = NULL;
+    else if (!pass.copy)
+        __builtin_unreachable();
+    for (; index + stride <= pass.count; index += stride) {
+        if (copying && index + stride + PREFETCH_BYTES / width <= pass.count) {
+            __builtin_prefetch(pass.copy + index * width + PREFETCH_BYTES, 1);
+            __builtin_prefetch(pass.copy + index * width + PREFETCH_BYTES + CACHE_LINE, 1);
+        }
+        size_t lanes = step_lanes(dtype, kind);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < stride; i += lanes)
+            step(dtype, ACT_ADD, kind, &pass, index + i);
+    }
+    return index;
+}
+
+/* Gradients are nearly all the traffic, so their sums get a loop for each way of storing. */
+INLINE size_t sum_gradients(coll_dtype_t dtype, pass_t pass, size_t index)
+{
+    if (pass.divisor != 1 || (pass.copy && pass.flags & KERNEL_STREAM_COPY))
+        return index;
+    if (pass.flags & REDUCE_STREAM)
+        return pass.copy ? sum_lines(dtype, pass, REDUCE_STREAM, true, index)
+                         : sum_lines(dtype, pass, REDUCE_STREAM, false, index);
+    return pass.copy ? sum_lines(dtype, pass, 0, true, index)
+                     : sum_lines(dtype, pass, 0, false, index);
+}
+
 INLINE void run(coll_dtype_t dtype, action_t action, const pass_t *shared)
 {
     pass_t pass = *shared; /* stores cannot alias a local, so it stays in registers */
@@ -147,7 +188,10 @@ INLINE void run(coll_dtype_t dtype, action_t action, const pass_t *shared)
     if (pass.count >= step_lanes(dtype, STEP_VECTOR)) {
         index = steps(dtype, action, STEP_ONE, &pass, 0, align(&pass, out_width(dtype, &pass)));
         unsigned widths = pass.flags & (REDUCE_A_PARTIAL | REDUCE_B_PARTIAL | REDUCE_FINISH);
-        if (dtype == COLL_BFLOAT16 && action != ACT_CONVERT && widths == REDUCE_FINISH)
+        bool packed = dtype == COLL_BFLOAT16 && action != ACT_CONVERT && widths == REDUCE_FINISH;
+        if (action == ACT_ADD && (dtype == COLL_FLOAT32 || packed))
+            index = sum_gradients(dtype, pass, index);
+        if (packed)
             index = steps(dtype, action, STEP_PACKED, &pass, index, pass.count);
         index = steps(dtype, action, STEP_VECTOR, &pass, index, pass.count);
     }

@@ -38,6 +38,12 @@ INLINE half_t to_float16(f32_t value)
     return narrow(CHOOSE(absolute < 0x1p16F, finite, not_finite) | ((u32_t)value >> 16 & 0x8000));
 }
 
+INLINE bool any_nan(f32_t a, f32_t b)
+{
+    u64_t nan = (u64_t)((a != a) | (b != b)); // NOLINT(misc-redundant-expression): finds NaNs
+    return nan[0] | nan[1];
+}
+
 INLINE void stream(char *out, bits_t value)
 {
     memcpy(out, &value, sizeof value);

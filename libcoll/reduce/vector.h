@@ -5,6 +5,7 @@
 #ifndef COLL_REDUCE_VECTOR_H
 #define COLL_REDUCE_VECTOR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
@@ -12,7 +13,6 @@
 
 typedef int8_t VECTOR i8_t;
 typedef uint8_t VECTOR u8_t;
-typedef int16_t VECTOR i16_t;
 typedef uint16_t VECTOR u16_t;
 typedef int32_t VECTOR i32_t;
 typedef uint32_t VECTOR u32_t;
