@@ -1,0 +1,137 @@
+/* The life of a communicator, and what it can be asked. */
+#include "libcoll/api/check.h"
+#include "libcoll/api/setup.h"
+#include "libcoll/engine/engine.h"
+
+#include <math.h>
+
+/* Later releases only add fields, so the first release's size is the least there can be. */
+#define FIRST_CONFIG_BYTES (offsetof(coll_config_t, store) + sizeof(coll_store_t))
+
+static coll_status_t read_config(const coll_config_t *given, coll_config_t *config)
+{
+    if (given->struct_size < FIRST_CONFIG_BYTES)
+        return error_set(COLL_ERR_ARGUMENT, "the config was not started from COLL_CONFIG_INIT");
+    memcpy(config, given, min_size(given->struct_size, sizeof *config));
+    if (!(config->timeout >= 0) || isinf(config->timeout))
+        return error_set(COLL_ERR_ARGUMENT, "the config's timeout %g is not a number of seconds",
+                         config->timeout);
+    if (!config->store.put != !config->store.get)
+        return error_set(COLL_ERR_ARGUMENT, "the config's store needs both put and get");
+    if (config->store.put &&
+        (config->size > MAX_RANKS || config->rank < 0 || config->rank >= config->size))
+        return error_set(COLL_ERR_ARGUMENT,
+                         "the config has rank %d of %d; ranks count from 0, and the limit is %d",
+                         config->rank, config->size, MAX_RANKS);
+    return COLL_OK;
+}
+
+coll_status_t coll_init(const coll_config_t *given, coll_comm_t **result)
+{
+    if (!result)
+        return refuse_null("coll_init");
+    *result = NULL;
+    coll_config_t config = COLL_CONFIG_INIT;
+    coll_status_t status = given ? read_config(given, &config) : COLL_OK;
+    if (status)
+        return status;
+    settings_t settings;
+    status = settings_read(&settings);
+    if (config.timeout > 0)
+        settings.timeout = config.timeout;
+    coll_comm_t *comm = comm_create(&settings);
+    if (!comm)
+        return COLL_ERR_RESOURCE;
+
+    status = control_open(&config, &comm->settings, &comm->log, status, &comm->control);
+    if (!status)
+        status = comm_connect(comm);
+    if (status)
+        comm_destroy(comm);
+    else
+        *result = comm;
+    return status;
+}
+
+coll_status_t coll_finalize(coll_comm_t *comm)
+{
+    if (!comm)
+        return COLL_OK;
+    if (!engine_lock(comm))
+        return COLL_ERR_ARGUMENT;
+    coll_status_t status = engine_finish(comm);
+    comm_disconnect(comm);
+    comm->finalized = true;
+    bool last = comm->lent_requests == 0;
+    engine_unlock(comm);
+    if (last)
+        comm_destroy(comm);
+    return status;
+}
+
+coll_status_t coll_abort(coll_comm_t *comm, const char *reason)
+{
+    if (!comm)
+        return refuse_null("coll_abort");
+    error_record("called coll_abort: %s", reason ? reason : "no reason given");
+    coll_status_t status = engine_fail(comm, COLL_ERR_ABORTED);
+    return status == COLL_ERR_ABORTED ? COLL_OK : status;
+}
+
+coll_status_t coll_set_timeout(coll_comm_t *comm, double seconds)
+{
+    if (!comm)
+        return refuse_null("coll_set_timeout");
+    if (!(seconds > 0) || isinf(seconds))
+        return error_set(COLL_ERR_ARGUMENT, "the timeout %g is not a positive number of seconds",
+                         seconds);
+    if (!engine_lock(comm))
+        return COLL_ERR_ARGUMENT;
+    comm->settings.timeout = seconds;
+    engine_unlock(comm);
+    return COLL_OK;
+}
+
+coll_status_t coll_peer_transport(coll_comm_t *comm, int peer, char *text, size_t size)
+{
+    if (!comm || !text)
+        return refuse_null("coll_peer_transport");
+    if (!engine_lock(comm))
+        return COLL_ERR_ARGUMENT;
+    coll_status_t status = COLL_OK;
+    if (comm->failure)
+        status = error_set(comm->failure, "%s", comm->failure_text);
+    else if (peer < 0 || peer >= comm->topology.size || !comm->ucx ||
+             !ucx_connected(comm->ucx, peer))
+        status = error_set(COLL_ERR_ARGUMENT, "rank %d has sent no message to rank %d",
+                           comm->topology.rank, peer);
+    else
+        ucx_describe(comm->ucx, peer, text, size);
+    engine_unlock(comm);
+    return status;
+}
+
+int coll_rank(const coll_comm_t *comm)
+{
+    return comm ? comm->topology.rank : -1;
+}
+
+int coll_size(const coll_comm_t *comm)
+{
+    return comm ? comm->topology.size : -1;
+}
+
+int coll_local_rank(const coll_comm_t *comm)
+{
+    return comm ? comm->topology.local_rank : -1;
+}
+
+int coll_local_size(const coll_comm_t *comm)
+{
+    return comm ? comm->topology.local_size : -1;
+}
+
+const char *coll_version(void)
+{
+    return DDP_VERSION;
+}

@@ -1,0 +1,143 @@
+#include "libcoll/engine/drive.h"
+
+#include "libcoll/engine/link.h"
+#include "libcoll/engine/queue.h"
+
+#include <poll.h>
+#include <sched.h>
+
+/* Polls before the first look at the clock: enough for a hand-over between running ranks. */
+enum { QUICK_SPINS = 32 };
+
+/* A yield that takes longer has run another thread. Spinning is then off for this many yields. */
+#define SWITCH_SECONDS 2e-6
+enum { CROWDED_YIELDS = 64 };
+
+#define SPIN_SECONDS 20e-6
+#define STALL_SECONDS 1e-3
+
+/* Verdicts and addresses wake no sleeper, nor does the transport that it is not sleeping on. */
+enum { NAP_NANOSECONDS = 1000000, DIVIDED_NAP_NANOSECONDS = 100000 };
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void report_stall(coll_comm_t *comm)
+{
+    stall_t stall = {comm->idle_since, comm->settings.timeout, .signature.kind = CALL_FINALIZE,
+                     .send_peer = NOBODY, .recv_peer = NOBODY};
+    if (comm->collectives) {
+        stall.number = atomic_load(&comm->log.started);
+        stall.signature = comm->collectives->call.signature;
+        for (const lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++) {
+            if (!lane->stage || lane->stage->kind != STAGE_MESSAGES)
+                continue;
+            if (lane->receive.pending)
+                stall.recv_peer = lane->receive.peer;
+            if (lane->step.to != NOBODY && (lane->send.pending || !lane->receive.pending))
+                stall.send_peer = stage_rank(lane->stage, lane->step.to);
+        }
+    } else if (comm->messages) {
+        stall.signature = comm->messages->call.signature;
+        stall.tag = comm->messages->call.tag;
+        *(stall.signature.kind == CALL_SEND ? &stall.send_peer : &stall.recv_peer) =
+            stall.signature.root;
+    }
+    control_stalled(comm->control, &stall);
+}
+
+double drive_note_idle(coll_comm_t *comm)
+{
+    double now = clock_seconds();
+    if (comm->idle_since == 0)
+        comm->idle_since = now;
+    if (now - comm->idle_since >= STALL_SECONDS)
+        report_stall(comm);
+    return now - comm->idle_since;
+}
+
+static void yield(coll_comm_t *comm)
+{
+    pthread_mutex_unlock(&comm->lock);
+    double before = clock_seconds();
+    sched_yield();
+    bool switched = clock_seconds() - before > SWITCH_SECONDS;
+    pthread_mutex_lock(&comm->lock);
+    comm->crowded = switched ? CROWDED_YIELDS : comm->crowded - (comm->crowded > 0);
+}
+
+static void sleep_on_messages(coll_comm_t *comm, long nanoseconds)
+{
+    struct pollfd event = {ucx_arm(comm->ucx), POLLIN, 0};
+    /* Arming is refused while shared-memory sends queue, which can last. */
+    if (event.fd < 0 && queue_advance(comm))
+        return;
+    pthread_mutex_unlock(&comm->lock);
+    ppoll(&event, 1, &(struct timespec){0, event.fd < 0 ? DIVIDED_NAP_NANOSECONDS : nanoseconds},
+          NULL);
+    pthread_mutex_lock(&comm->lock);
+}
+
+static void sleep_on_slots(coll_comm_t *comm)
+{
+    uint32_t bell = node_announce_sleep(&comm->node);
+    if (!queue_advance(comm)) {
+        pthread_mutex_unlock(&comm->lock);
+        node_sleep(&comm->node, bell, NAP_NANOSECONDS);
+        pthread_mutex_lock(&comm->lock);
+    }
+    node_withdraw_sleep(&comm->node);
+}
+
+static void sleep_briefly(coll_comm_t *comm, double idle)
+{
+    bool on_slots = false, on_messages = comm->messages;
+    for (const lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++)
+        if (lane->stage)
+            *(lane->stage->kind == STAGE_MESSAGES ? &on_messages : &on_slots) = true;
+    /* After a long wait, one more millisecond no longer counts. */
+    bool divided = on_slots && idle < 0.1;
+    if (on_messages)
+        sleep_on_messages(comm, divided ? DIVIDED_NAP_NANOSECONDS : NAP_NANOSECONDS);
+    else
+        sleep_on_slots(comm);
+}
+
+/* A mutex is not fair: without this, a thread that wants to start a call could wait for long. */
+static void step_aside(coll_comm_t *comm)
+{
+    pthread_mutex_unlock(&comm->lock);
+    while (atomic_load(&comm->contenders) > 0)
+        sched_yield();
+    pthread_mutex_lock(&comm->lock);
+}
+
+void drive(coll_comm_t *comm, driver_t *driver)
+{
+    if (atomic_load_explicit(&comm->contenders, memory_order_relaxed) > 0) {
+        step_aside(comm);
+        return;
+    }
+    if (queue_advance(comm)) {
+        driver->spins = 0;
+        return;
+    }
+    if (!comm->crowded && driver->spins++ < QUICK_SPINS) {
+        relax();
+        return;
+    }
+    /* Only now, so that a call whose data has all arrived completes even if a peer has left. */
+    if (queue_heed_verdict(comm))
+        return;
+    double idle = drive_note_idle(comm);
+    if (idle >= driver->patience)
+        sleep_briefly(comm, idle);
+    else if (comm->crowded || idle >= SPIN_SECONDS)
+        yield(comm);
+}

@@ -1,0 +1,42 @@
+#include "libcoll/engine/link.h"
+
+coll_status_t link_open(coll_comm_t *comm)
+{
+    if (comm->ucx)
+        return COLL_OK;
+    coll_status_t status =
+        ucx_create(&comm->devices, comm->topology.size, comm->pool, POOL_BYTES, &comm->ucx);
+    if (status)
+        return status;
+    size_t bytes;
+    const void *address = ucx_address(comm->ucx, &bytes);
+    return control_publish(comm->control, address, bytes);
+}
+
+bool link_connect(coll_comm_t *comm, int peer)
+{
+    if (ucx_connected(comm->ucx, peer))
+        return true;
+    size_t bytes;
+    const void *address = peer == comm->topology.rank ? ucx_address(comm->ucx, &bytes)
+                                                      : control_lookup(comm->control, peer);
+    if (address)
+        ucx_connect(comm->ucx, peer, address);
+    if (!ucx_connected(comm->ucx, peer))
+        return false;
+    if (comm->settings.log) {
+        char transport[128];
+        ucx_describe(comm->ucx, peer, transport, sizeof transport);
+        log_info(comm->topology.rank, "messages to rank %d use %s", peer, transport);
+    }
+    return true;
+}
+
+void link_progress(coll_comm_t *comm)
+{
+    int peer;
+    ucx_progress(comm->ucx);
+    const char *failure = ucx_failure(comm->ucx, &peer);
+    if (failure)
+        control_link_failed(comm->control, peer, failure);
+}

@@ -1,0 +1,85 @@
+/*
+ * Turns a signature and the topology into a plan. Nothing that only one rank knows, such as
+ * alignment or in-place use, has a say, so the ranks' plans always fit together.
+ */
+#ifndef COLL_SELECT_SELECT_H
+#define COLL_SELECT_SELECT_H
+
+#include "libcoll/base/settings.h"
+#include "libcoll/base/signature.h"
+#include "libcoll/base/util.h"
+#include "libcoll/select/cost.h"
+#include "libcoll/select/topology.h"
+
+/* Each lane has three areas: scratch, landing and carry. */
+#define AREA_BYTES (512 * KIB)
+
+/* With UCX's header, a chunk fits one TCP segment of 256 KiB. */
+#define CHUNK_BYTES (254 * KIB)
+
+enum { MAX_STAGES = 3, MAX_CANDIDATES = 3 };
+
+typedef enum {
+    STAGE_MESSAGES,  /* an algorithm over UCX */
+    STAGE_EXCHANGE,  /* in a node: all post to shared slots, then all read */
+    STAGE_NODE_RING, /* in a node: the ring, with sums written back into the slots */
+    STAGE_DIRECT,    /* in a node: on the callers' buffers, if all are shared */
+} stage_kind_t;
+
+/* The carry holds partial values between two stages. */
+typedef enum { USER_INPUT, USER_OUTPUT, CARRY } buffer_t;
+
+typedef struct {
+    stage_kind_t kind;
+    call_kind_t pattern;
+    const algorithm_t *algorithm; /* for messages */
+    int blocks;
+    buffer_t input, output;
+    shape_t shape;
+    int member;         /* this rank's index in the stage */
+    const int *members; /* for messages: the rank of each index; NULL if they are equal */
+    int root_rank;      /* replaces members[shape.root] */
+} stage_t;
+
+/* Each slice of the call passes through the stages in order. */
+typedef struct {
+    size_t slice; /* elements of the call's count */
+    size_t slices;
+    int stage_count;
+    stage_t stages[MAX_STAGES];
+} plan_t;
+
+typedef struct {
+    profile_t candidates[CALL_BROADCAST + 1][MAX_CANDIDATES];
+} menu_t;
+
+typedef struct {
+    const topology_t *topology;
+    algo_choice_t algo;
+    bool reproducible;
+    size_t chunk_bytes, slot_bytes;
+    menu_t flat, leaders;
+} selector_t;
+
+void selector_init(selector_t *selector, const topology_t *topology, const settings_t *settings,
+                   size_t slot_bytes);
+
+/* False if every collective stays in shared memory. */
+bool select_uses_messages(const selector_t *selector);
+
+void select_plan(const selector_t *selector, const signature_t *signature, plan_t *plan);
+
+/* The plan to try first once the communicator has shared buffers. False if it would not pay. */
+bool select_direct(const selector_t *selector, const signature_t *signature, plan_t *plan);
+
+/* Such as "node ring, halving over 4 ranks, node exchange". */
+void plan_describe(const plan_t *plan, char *text, size_t size);
+
+static inline int stage_rank(const stage_t *stage, int member)
+{
+    if (member == stage->shape.root)
+        return stage->root_rank;
+    return stage->members ? stage->members[member] : member;
+}
+
+#endif

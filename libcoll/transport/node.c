@@ -1,0 +1,98 @@
+#include "libcoll/transport/node.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define HEADER_BYTES (4 * KIB)
+
+/* Some kernels do not tell. */
+static size_t cache_bytes(int name, size_t typical)
+{
+    long bytes = sysconf(name);
+    return bytes > 0 ? (size_t)bytes : typical;
+}
+
+size_t node_slot_bytes(size_t test_chunk)
+{
+    if (test_chunk)
+        return test_chunk / CACHE_LINE * CACHE_LINE;
+    /* A rank works on two slots in each lane. They take half of L2, and the user's data the rest.
+     */
+    size_t bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, MIB) / 4 / LANES;
+    return round_up(min_size(max_size(bytes, 32 * KIB), 128 * KIB), 4 * KIB);
+}
+
+/* A slot holds at least one element for every rank. */
+static size_t widened(size_t slot_bytes, int capacity)
+{
+    return max_size(slot_bytes, round_up((size_t)capacity * sizeof(double), CACHE_LINE));
+}
+
+size_t node_file_bytes(int capacity, size_t slot_bytes)
+{
+    size_t slots = (size_t)capacity * 2 * LANES,
+           each = sizeof(slot_t) + widened(slot_bytes, capacity);
+    return round_up(HEADER_BYTES + slots * each, (size_t)getpagesize());
+}
+
+bool node_map(node_t *node, int file, int capacity, size_t slot_bytes)
+{
+    size_t bytes = node_file_bytes(capacity, slot_bytes);
+    int flags = file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
+    if (memory == MAP_FAILED) {
+        if (file >= 0)
+            close(file);
+        return false;
+    }
+    madvise(memory, bytes, MADV_DONTFORK);
+    *node = (node_t){
+        .file = file,
+        .size = 1,
+        .slot_bytes = widened(slot_bytes, capacity),
+        /* Input and output of every rank compete for the last level. */
+        .stream_bytes =
+            max_size(cache_bytes(_SC_LEVEL3_CACHE_SIZE, 16 * MIB) / 2 / (size_t)capacity,
+                     cache_bytes(_SC_LEVEL2_CACHE_SIZE, MIB)),
+        .mapped_bytes = bytes,
+        .header = (node_header_t *)memory,
+        .slots = memory + HEADER_BYTES,
+    };
+    return true;
+}
+
+void node_unmap(node_t *node)
+{
+    if (!node->header)
+        return;
+    munmap(node->header, node->mapped_bytes);
+    if (node->file >= 0)
+        close(node->file);
+    node->header = NULL;
+}
+
+uint32_t node_announce_sleep(node_t *node)
+{
+    atomic_fetch_add(&node->header->sleepers, 1);
+    return atomic_load(&node->header->bell);
+}
+
+void node_sleep(node_t *node, uint32_t bell, long nanoseconds)
+{
+    struct timespec limit = {0, nanoseconds};
+    syscall(SYS_futex, &node->header->bell, FUTEX_WAIT, bell, &limit, NULL, 0);
+}
+
+void node_withdraw_sleep(node_t *node)
+{
+    atomic_fetch_sub(&node->header->sleepers, 1);
+}
+
+void node_wake(node_t *node)
+{
+    atomic_fetch_add(&node->header->bell, 1);
+    syscall(SYS_futex, &node->header->bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}

@@ -1,0 +1,52 @@
+/* Tagged messages over one UCX worker. The caller serialises all calls. */
+#ifndef COLL_TRANSPORT_UCX_H
+#define COLL_TRANSPORT_UCX_H
+
+#include "libcoll/transport/devices.h"
+
+typedef struct ucx ucx_t;
+
+/* One send or receive. It must not move while it is pending. */
+typedef struct transfer {
+    struct transfer *next, **link; /* in the worker's list of pending ones */
+    void *request;
+    ucx_t *ucx;
+    int peer;
+    bool pending; /* stays set after a failure, which ucx_failure reports */
+    bool receives;
+    uint64_t tag; /* of a complete receive: what the sender gave */
+    size_t bytes; /* likewise; more than was asked for if the message was cut short */
+} transfer_t;
+
+/* `pool` is registered with RDMA devices for the worker's lifetime. */
+coll_status_t ucx_create(const devices_t *devices, int size, void *pool, size_t pool_bytes,
+                         ucx_t **ucx);
+
+/* Cancels what is pending. No buffer is touched once this returns. NULL is accepted. */
+void ucx_destroy(ucx_t *ucx);
+
+const void *ucx_address(const ucx_t *ucx, size_t *bytes);
+bool ucx_connected(const ucx_t *ucx, int peer);
+void ucx_connect(ucx_t *ucx, int peer, const void *address);
+
+/* A `paced` send completes only once it is matched, so a slow receiver buffers no flood. */
+void ucx_send(ucx_t *ucx, transfer_t *transfer, int peer, const void *data, size_t bytes,
+              uint64_t tag, bool paced);
+void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag,
+                 uint64_t tag_mask);
+
+/* Pending until all earlier sends have arrived. */
+void ucx_flush(ucx_t *ucx, transfer_t *transfer);
+
+void ucx_progress(ucx_t *ucx);
+
+/* A descriptor that turns readable on the next event, or -1 if there is work to do now. */
+int ucx_arm(ucx_t *ucx);
+
+/* The first failure, once; otherwise NULL. `*peer` is -1 if unknown. */
+const char *ucx_failure(ucx_t *ucx, int *peer);
+
+/* Such as "tcp/eth0", for a connected peer. */
+void ucx_describe(ucx_t *ucx, int peer, char *text, size_t size);
+
+#endif
