@@ -47,7 +47,7 @@ static void watch_forks(void)
 }
 
 coll_status_t control_create(const settings_t *settings, const call_log_t *calls,
-                             control_t **result)
+                             control_t **created)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -67,7 +67,7 @@ coll_status_t control_create(const settings_t *settings, const call_log_t *calls
     }
     pthread_mutex_lock(&control_lock);
     control->next = all_controls;
-    all_controls = *result = control;
+    all_controls = *created = control;
     pthread_mutex_unlock(&control_lock);
     return COLL_OK;
 }

@@ -172,46 +172,46 @@ static coll_status_t prepare(control_t *control, int size, verdict_t *failure)
 }
 
 coll_status_t control_open(const coll_config_t *config, const settings_t *settings,
-                           const call_log_t *calls, coll_status_t setup, control_t **result)
+                           const call_log_t *calls, coll_status_t setup, control_t **control)
 {
     verdict_t failure = {0}, earlier = {0};
     note(&failure, setup);
     verdict_add(&earlier, "%s", coll_last_error());
     wireup_t *wireup = NULL;
-    control_t *control = NULL;
+    control_t *created = NULL;
     coll_status_t status = wireup_open(config, &wireup);
     if (!status) {
-        status = control_create(settings, calls, &control);
+        status = control_create(settings, calls, &created);
         if (!status)
-            status = prepare(control, wireup->size, &failure);
+            status = prepare(created, wireup->size, &failure);
         if (!status)
-            status = join_world(control, wireup, &failure);
+            status = join_world(created, wireup, &failure);
         wireup_close(wireup);
     }
     note(&failure, status);
     if (failure.status) {
-        control_close(control);
+        control_close(created);
         return error_set((coll_status_t)failure.status, "%s", failure.text);
     }
     error_record("%s", earlier.text); /* A wireup that was tried in vain is no failure. */
-    *result = control;
+    *control = created;
     return COLL_OK;
 }
 
 coll_status_t control_listen(const settings_t *settings, const call_log_t *calls,
-                             control_t **result, control_contact_t *contact)
+                             control_t **control, control_contact_t *contact)
 {
-    control_t *control;
-    coll_status_t status = control_create(settings, calls, &control);
+    control_t *created;
+    coll_status_t status = control_create(settings, calls, &created);
     if (status)
         return status;
-    status = listen_on(control, settings->net);
+    status = listen_on(created, settings->net);
     if (status) {
-        control_close(control);
+        control_close(created);
         return status;
     }
-    memcpy(contact, &control->contact, sizeof *contact);
-    *result = control;
+    memcpy(contact, &created->contact, sizeof *contact);
+    *control = created;
     return COLL_OK;
 }
 

@@ -255,10 +255,14 @@ static void blame_idle(const inquiry_t *inquiry, int rank)
     const record_t *waiter = &inquiry->records[inquiry->needed_by[rank]];
     add_rank(inquiry, rank);
     verdict_add(inquiry->verdict, "%s",
-                waiter->wait == WAIT_MESSAGE  ? " has not answered "
-                : has_arrived(record, waiter) ? " has stopped working on "
-                                              : " has not arrived at ");
-    add_wait(inquiry, waiter);
+                waiter->wait == WAIT_MESSAGE  ? " has not answered"
+                : has_arrived(record, waiter) ? " has arrived, but does nothing"
+                                              : " has not arrived");
+    if (inquiry->needed_by[rank] != inquiry->reached[0]) {
+        verdict_add(inquiry->verdict, " (rank %d waits for it in ", inquiry->needed_by[rank]);
+        add_wait(inquiry, waiter);
+        verdict_add(inquiry->verdict, ")");
+    }
     if (record->elsewhere)
         verdict_add(inquiry->verdict, ": it waits on another communicator. See its own error, and "
                                       "use communicators in the same order on all ranks.");

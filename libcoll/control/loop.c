@@ -62,6 +62,7 @@ static void dispatch(control_t *control, neighbour_t *from, const frame_t *frame
     case MESSAGE_LAST_WORDS:
         free(from->last_words);
         from->last_words = link_take(&from->link);
+        from->last_words_at = clock_seconds();
         break;
     case MESSAGE_GOODBYE:
         from->leaving = true;

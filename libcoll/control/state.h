@@ -26,6 +26,7 @@ typedef struct {
     void *gathered;  /* a child's set-up records */
     size_t gathered_bytes;
     verdict_t *last_words;
+    double last_words_at;
 } neighbour_t;
 
 typedef struct {
@@ -113,7 +114,7 @@ extern control_t *all_controls;
 
 /* control.c. These two take the lock themselves. */
 coll_status_t control_create(const settings_t *settings, const call_log_t *calls,
-                             control_t **control);
+                             control_t **created);
 coll_status_t control_start(control_t *control, int rank, int size);
 
 /* loop.c */

@@ -3,6 +3,9 @@
 
 #include <errno.h>
 
+/* A rank that outlives a failure by this long has handled it, and ends for another reason. */
+static const double LAST_WORDS_LIFE = 15;
+
 /*
  * The neighbours are told before this rank's own callers, who may exit at once. So are its
  * neighbours on other communicators, which would otherwise blame it for that exit.
@@ -42,12 +45,14 @@ void verdict_lost_neighbour(control_t *control, const neighbour_t *neighbour, in
         return;
     }
     bool closed = error == EPIPE || error == ECONNRESET;
+    bool explained = closed && neighbour->last_words &&
+                     clock_seconds() < neighbour->last_words_at + LAST_WORDS_LIFE;
     verdict_t verdict = {.status = closed ? COLL_ERR_PEER : COLL_ERR_TRANSPORT};
-    if (closed && neighbour->last_words)
+    if (explained)
         verdict_add(&verdict, "%s That happened on another communicator; then ",
                     neighbour->last_words->text);
     verdict_add_rank(&verdict, control->members, neighbour->rank);
-    if (closed && neighbour->last_words) {
+    if (explained) {
         verdict_add(&verdict, " left this one.");
     } else if (closed) {
         verdict_add(&verdict, " has died, or exited without coll_finalize. See its output, and "

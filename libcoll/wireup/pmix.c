@@ -129,7 +129,7 @@ static coll_status_t pmix_put(wireup_t *wireup, const contact_t *mine)
         return error_set(COLL_ERR_RESOURCE, "out of memory");
     status = PMIx_Fence_nb(&fence->proc, 1, &fence->info, 1, complete, fence);
     if (status != PMIX_SUCCESS)
-        complete(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, fence);
+        *fence = (call_t){.status = status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status};
     return COLL_OK;
 }
 
@@ -152,7 +152,7 @@ static coll_status_t pmix_get(wireup_t *wireup, int rank, contact_t *contact, do
         pmix_status_t status = PMIx_Get_nb(&fetch->proc, fetch->key, fenced ? NULL : &fetch->info,
                                            !fenced, complete_fetch, fetch);
         if (status != PMIX_SUCCESS)
-            complete(status, fetch);
+            *fetch = (call_t){.status = status};
     }
     if (!await(pmix->fetch, until))
         return COLL_ERR_TIMEOUT;
