@@ -12,7 +12,8 @@ host_table() {
     local index=0 name
     printf '127.0.0.1 localhost\n::1 localhost\n'
     for name in login "${nodes[@]}"; do
-        echo "$(host_address $((index++))) $name"
+        echo "$(host_address "$index") $name"
+        index=$((index + 1))
     done
 }
 

@@ -30,6 +30,12 @@ teardown_file() {
     done
 }
 
+@test "each name resolves to its host's address" {
+    run on b-2 getent hosts login a1 b-2 c3
+    assert_equal "$(xargs <<<"$output")" "10.77.0.254 login 10.77.0.1 a1 10.77.0.2 b-2 10.77.0.3 c3"
+    assert_contains "10.77.0.3/24" "$(on c3 ip address show eth0)"
+}
+
 @test "tasks get a PMIx server" {
     run srun -N2 --mpi=pmix printenv PMIX_RANK
     assert_equal "$(sort <<<"$output")" $'0\n1'
