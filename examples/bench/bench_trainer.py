@@ -1,0 +1,105 @@
+#!/usr/bin/python3
+"""Compares ddp-mlp with PyTorch DDP over Gloo. Run it where srun --ddp has two nodes.
+
+Both train 784-256-128-100-10 on Fashion-MNIST with Adam, on 2 ranks of 64 samples and one thread.
+Rounds alternate between them, and a ratio is the median over the rounds. Exits with 1 if a target
+is missed against PyTorch as it comes; its tuned form is shown beside that.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+TRAINER = ["ddp-mlp", "--hidden", "256,128,100", "--optimizer", "adam", "--batch-size", "64",
+           "--log-interval", "1000"]
+PEER = str(Path(__file__).with_name("torch_mlp.py"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+PYTHONS = [CACHE / "slurm-ddp/frameworks/bin/python3", Path("/usr/bin/python3")]
+RATIO_TARGETS = {1: 4.0, 2: 3.0}  # by the number of nodes
+ACCURACY_TARGET = 0.88
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", default="/usr/share/datasets/fashion-mnist", metavar="DIR")
+    parser.add_argument("--python", action="append", type=Path,
+                        help="a Python with PyTorch; repeatable (default: each that is installed)")
+    parser.add_argument("--nodes", type=int, choices=RATIO_TARGETS, help="default: both")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=400, help="of each side in a round")
+    parser.add_argument("--no-accuracy", action="store_true", help="skip the run of 15 epochs")
+    return parser.parse_args()
+
+
+def run(nodes: int, command: list[str]) -> dict[str, str]:
+    """The fields of the last line, and for ddp-mlp the BLAS kernel from its start lines."""
+    result = subprocess.run(["srun", "--ddp", f"--nodes={nodes}", "--ntasks=2", *command],
+                            capture_output=True, text=True, timeout=600)
+    if result.returncode != 0:
+        sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")
+    fields = dict(word.split("=") for word in result.stdout.splitlines()[-1].split()[1:])
+    if start_line := re.search(r"OpenBLAS (\w+), 1 thread$", result.stderr, re.MULTILINE):
+        fields["blas"] = start_line[1]
+    return fields
+
+
+def has_torch(python: Path) -> bool:
+    find = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('torch'))"
+    return python.exists() and subprocess.run([python, "-c", find]).returncode == 0
+
+
+def check_kernel(side: str, kernel: str) -> None:
+    """On a processor that it does not know, OpenBLAS falls back to Prescott's SSE3 kernels."""
+    has_avx2 = "avx2" in Path("/proc/cpuinfo").read_text()
+    if kernel == "unknown" or (kernel == "Prescott" and has_avx2):
+        sys.exit(f"{side} runs the BLAS kernel '{kernel}', which would make the ratio meaningless")
+
+
+def verdict(value: float, target: float) -> str:
+    return f"target {target:g}: {'met' if value >= target else 'MISSED'}"
+
+
+def compare(arguments: argparse.Namespace, nodes: int, python: Path, tuned: bool) -> bool:
+    work = ["--data", arguments.data, "--steps", str(arguments.steps)]
+    our_rates, peer_rates = [], []
+    for _ in range(arguments.rounds):
+        ours = run(nodes, TRAINER + work)
+        peer = run(nodes, ["env", f"OPENBLAS_CORETYPE={ours['blas']}", str(python), PEER, *work]
+                   + ["--tuned"] * tuned)
+        check_kernel("ddp-mlp", ours["blas"])
+        check_kernel("PyTorch", peer["blas"])
+        our_rates.append(float(ours["samples_per_s"]))
+        peer_rates.append(float(peer["samples_per_s"]))
+
+    ratio = median(a / b for a, b in zip(our_rates, peer_rates))
+    name = f"PyTorch {peer['version']}{' tuned' if tuned else ''} ({peer['blas']})"
+    print(f"{nodes:5}  {name:38}{median(peer_rates):9,.0f}{median(our_rates):9,.0f}  "
+          f"{ours['blas']:11}{ratio:5.2f}  {verdict(ratio, RATIO_TARGETS[nodes])}", flush=True)
+    return tuned or ratio >= RATIO_TARGETS[nodes]
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    pythons = arguments.python or [python for python in PYTHONS if has_torch(python)]
+    if not pythons:
+        sys.exit("no PyTorch found: install python3-torch, or pass --python")
+
+    print("Samples per second of 2 ranks")
+    print(f"nodes  {'peer (BLAS)':38}{'peer':>9}{'ddp-mlp':>9}  {'OpenBLAS':11}ratio", flush=True)
+    met = [compare(arguments, nodes, python, tuned)
+           for nodes in ([arguments.nodes] if arguments.nodes else RATIO_TARGETS)
+           for python in pythons for tuned in (False, True)]
+    if not arguments.no_accuracy:
+        accuracy = float(run(1, TRAINER + ["--data", arguments.data, "--epochs", "15"])["accuracy"])
+        print(f"Test accuracy after 15 epochs: {accuracy}  {verdict(accuracy, ACCURACY_TARGET)}")
+        met.append(accuracy >= ACCURACY_TARGET)
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

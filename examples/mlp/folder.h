@@ -1,0 +1,15 @@
+/* Finds a data set's four files under the names that their publishers and unpackers give them. */
+#ifndef MLP_FOLDER_H
+#define MLP_FOLDER_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+typedef struct {
+    char images[PATH_MAX], labels[PATH_MAX];
+} split_paths_t;
+
+/* The paths in `test` are empty if the folder has no test set. */
+bool folder_find(const char *folder, split_paths_t *train, split_paths_t *test);
+
+#endif

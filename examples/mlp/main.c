@@ -1,0 +1,266 @@
+/*
+ * ddp-mlp trains a multilayer perceptron on all ranks of a job. Every rank runs this file from top
+ * to bottom in step with the others. The passes themselves, with their sums, are in step.c.
+ */
+#include "examples/mlp/checkpoint.h"
+#include "examples/mlp/compare.h"
+#include "examples/mlp/cpu.h"
+#include "examples/mlp/error.h"
+#include "examples/mlp/layers.h"
+#include "examples/mlp/report.h"
+#include "examples/mlp/step.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { EXIT_USAGE = 2 };
+
+typedef struct {
+    options_t options;
+    world_t world;
+    data_t data;
+    model_t model;
+    progress_t progress;
+    report_t report;
+    double accuracy; /* of the current weights, or NAN if not measured */
+    bool stopping;   /* the ranks have agreed to stop early */
+} trainer_t;
+
+static atomic_bool signalled; /* atomic, because any thread may take the signal */
+
+static void on_signal(int number)
+{
+    (void)number;
+    signalled = true;
+}
+
+static void catch_signals(void)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an ordinary error */
+}
+
+/* Samples in one step of all ranks. Under tensor parallelism they share one batch. */
+static size_t global_batch(const trainer_t *t)
+{
+    return t->options.batch_size * (t->options.tensor_parallel ? 1 : t->world.size);
+}
+
+/* The global batch that starts at `first`, cut short at the end of the data. */
+static span_t batch_at(const trainer_t *t, size_t first, size_t total)
+{
+    return (span_t){first, smaller(global_batch(t), total - first)};
+}
+
+/* This rank's part of a global batch, which may be empty. */
+static span_t shard_of(const trainer_t *t, span_t batch)
+{
+    return t->options.tensor_parallel ? batch : span_share(batch, t->world.rank, t->world.size);
+}
+
+/* Whether a sum over the ranks should count this rank's shard. */
+static bool shard_counts(const trainer_t *t)
+{
+    return !t->options.tensor_parallel || t->world.rank == 0;
+}
+
+static bool train_step(trainer_t *t)
+{
+    model_t *model = &t->model;
+    progress_t *progress = &t->progress;
+    double start = seconds_now(), waited = t->world.waited;
+
+    span_t batch = batch_at(t, progress->position, t->data.train_count);
+    span_t shard = shard_of(t, batch);
+    data_train_batch(&t->data, progress->epoch, shard, model->inputs, model->targets);
+    if (!step_forward(model, shard.count))
+        return false;
+
+    /* Every sample weighs 1 / the global batch, so plain sums are exact for uneven shards too. */
+    double loss = (t->data.classes ? cross_entropy : squared_error)(
+        step_output_grad(model, shard.count), step_output(model, shard.count), model->targets,
+        1.0 / (double)batch.count);
+
+    buckets_t buckets;
+    bool ok = step_backward(model, shard.count, &buckets);
+    if (!step_update(model, &buckets, t->options.lr, progress->step + 1) || !ok)
+        return false;
+
+    /* A signal reaches each rank at another moment. The vote makes all stop after the same step. */
+    double sums[2] = {shard_counts(t) ? loss : 0, signalled};
+    if (!world_sum(&t->world, sums, 2, COLL_FLOAT64))
+        return false;
+    t->stopping = sums[1] > 0;
+    t->accuracy = NAN;
+    progress->loss = sums[0];
+    progress->step++;
+    progress->position = (progress->position + batch.count) % t->data.train_count;
+    progress->epoch += progress->position == 0;
+    if (!isfinite(progress->loss))
+        return fail("the loss turned NaN or infinite at step %" PRIu64 "; lower --lr",
+                    progress->step);
+
+    effort_t effort = {1, (double)batch.count, seconds_now() - start, t->world.waited - waited};
+    report_step(&t->report, progress, effort);
+    return true;
+}
+
+static bool measure_accuracy(trainer_t *t)
+{
+    model_t *model = &t->model;
+    size_t total = t->data.test_count;
+    if (total == 0 || !isnan(t->accuracy))
+        return true;
+    uint64_t correct = 0;
+    for (size_t first = 0; first < total; first += global_batch(t)) {
+        span_t shard = shard_of(t, batch_at(t, first, total));
+        data_test_batch(&t->data, shard, model->inputs, model->targets);
+        if (!step_forward(model, shard.count))
+            return false;
+        if (shard_counts(t))
+            correct += count_correct(step_output(model, shard.count), model->targets);
+    }
+    if (!world_sum(&t->world, &correct, 1, COLL_INT64))
+        return false;
+    t->accuracy = (double)correct / (double)total;
+    return true;
+}
+
+static bool save(trainer_t *t)
+{
+    return !t->options.checkpoint ||
+           checkpoint_save(t->options.checkpoint, &t->model, &t->data, &t->progress);
+}
+
+static bool finished(const trainer_t *t)
+{
+    return t->stopping || t->progress.step >= t->report.last_step;
+}
+
+static bool train(trainer_t *t)
+{
+    const options_t *options = &t->options;
+    while (!finished(t)) {
+        if (!train_step(t))
+            return false;
+        uint64_t step = t->progress.step;
+
+        /* After a signal the checkpoint comes first: the time left may be short. */
+        bool test =
+            t->data.test_count && !t->stopping && (t->progress.position == 0 || finished(t));
+        if (test && !measure_accuracy(t))
+            return false;
+        if ((test || finished(t) || step % options->log_interval == 0) &&
+            !world_agree(&t->world, report_interval(&t->report, &t->progress, t->accuracy)))
+            return false;
+        if (options->checkpoint_interval && step % options->checkpoint_interval == 0 &&
+            !finished(t) && !save(t))
+            return false;
+    }
+    return true;
+}
+
+static bool conclude(trainer_t *t)
+{
+    uint64_t hash;
+    report_hide_bar(&t->report);
+    if (!compare_params(&t->model, &t->options) || !save(t))
+        return false;
+    if (t->stopping)
+        report_say(&t->report, "stopped by a signal at step %" PRIu64, t->progress.step);
+    if (t->options.checkpoint)
+        report_say(&t->report, "saved %s", t->options.checkpoint);
+    return measure_accuracy(t) && model_hash(&t->model, &hash) &&
+           world_agree(&t->world, report_done(&t->report, &t->progress, t->accuracy, hash));
+}
+
+/* Where --steps or --epochs ends the run, whichever comes first. */
+static uint64_t last_step(const trainer_t *t)
+{
+    const progress_t *now = &t->progress;
+    if (t->options.epochs == UNLIMITED)
+        return t->options.steps;
+    if (t->options.epochs <= now->epoch)
+        return now->step;
+    size_t batch = global_batch(t), count = t->data.train_count;
+    uint64_t in_this_epoch = (count - now->position + batch - 1) / batch;
+    uint64_t in_later_ones = (t->options.epochs - now->epoch - 1) * ((count + batch - 1) / batch);
+    return smaller(t->options.steps, now->step + in_this_epoch + in_later_ones);
+}
+
+static bool resume(trainer_t *t)
+{
+    const char *path = t->options.checkpoint;
+    bool exists = false, speaks = t->world.rank == 0;
+    if (!path)
+        return true;
+    if (!checkpoint_prepare(path, &t->world, &exists))
+        return false;
+    if (exists && t->options.resume) {
+        if (!checkpoint_load(path, &t->model, &t->data, &t->progress))
+            return false;
+        if (speaks)
+            printf("resumed from %s at step %" PRIu64 "\n", path, t->progress.step);
+    } else if (speaks && t->options.resume) {
+        printf("no checkpoint at %s yet; starting afresh\n", path);
+    } else if (speaks && exists) {
+        printf("%s will be replaced; --resume would continue from it\n", path);
+    }
+    return true;
+}
+
+static bool set_up(trainer_t *t)
+{
+    world_t *world = &t->world;
+    data_t *data = &t->data;
+    if (!world_agree(world, data_create(data, &t->options) && compare_prepare(&t->options)) ||
+        !compare_data(world, data))
+        return false;
+    shape_t shape = {data->features, larger(data->classes, 1),
+                     larger(data->train_count, data->test_count)};
+    if (!model_create(&t->model, world, &t->options, shape) || !resume(t) ||
+        !world_agree(world,
+                     report_open(&t->report, &t->options, world, data->train_count, last_step(t))))
+        return false;
+    fprintf(stderr, "rank %d of %d on %s: %zu parameters, %s\n", world->rank, world->size,
+            world->host, t->model.param_count, cpu_describe());
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    static trainer_t t = {.progress.loss = NAN, .accuracy = NAN};
+    cpu_prepare(argv);
+    catch_signals();
+    setvbuf(stdout, NULL, _IOLBF, 0); /* a log can be followed as it grows */
+
+    bool parsed = options_parse(&t.options, argc, argv);
+    if (t.options.help)
+        options_print_help();
+    else if (t.options.version)
+        puts("ddp-mlp " DDP_VERSION);
+    if (t.options.help || t.options.version)
+        return EXIT_SUCCESS;
+
+    /* Even bad flags wait for the world, so that one rank reports them and not a thousand. */
+    bool joined = world_join(&t.world);
+    bool started = joined && world_agree(&t.world, parsed);
+    bool ok = started && set_up(&t) && train(&t) && conclude(&t);
+
+    report_close(&t.report);
+    if (!ok && (t.world.rank == 0 || t.world.broken))
+        fprintf(stderr, "ddp-mlp: %s\n", error_message());
+    model_destroy(&t.model);
+    data_destroy(&t.data);
+    /* This waits for rank 0's message, which a launcher that kills at the first exit would lose. */
+    if (!world_leave(&t.world) && ok) {
+        fprintf(stderr, "ddp-mlp: %s\n", error_message());
+        return EXIT_FAILURE;
+    }
+    return ok ? EXIT_SUCCESS : parsed ? EXIT_FAILURE : EXIT_USAGE;
+}

@@ -1,0 +1,138 @@
+/*
+ * A sample is a column, so a layer is out = relu(W in + b):
+ *
+ *     W [outputs, inputs]    in [inputs, samples]    out [outputs, samples]
+ *
+ * Data parallel: a rank has all of W and some of the samples. The gradients are summed.
+ * Tensor parallel: it has all samples and some rows or columns of W. Activations are summed.
+ */
+#include "examples/mlp/step.h"
+
+#include "examples/mlp/layers.h"
+
+/* Below this many floats a bucket's fixed cost outweighs what overlap gains. */
+enum { SMALLEST_BUCKET = 128 * 1024 };
+
+/* This rank's share of a tensor, in the array of weights or of gradients. */
+static matrix_t share(float *array, const tensor_t *tensor)
+{
+    return matrix(array + tensor->place.first, tensor->my_rows.count, tensor->my_cols.count);
+}
+
+static matrix_t output(const layer_t *layer, size_t samples)
+{
+    return matrix(layer->out, layer->weight->my_rows.count, samples);
+}
+
+static matrix_t output_grad(const layer_t *layer, size_t samples)
+{
+    return matrix(layer->out_grad, layer->weight->my_rows.count, samples);
+}
+
+static matrix_t input(const model_t *model, const layer_t *layer, size_t samples)
+{
+    if (layer > model->layers)
+        return output(layer - 1, samples);
+    matrix_t batch = transpose(matrix(model->inputs, samples, layer->weight->cols));
+    return rows_of(batch, layer->weight->my_cols);
+}
+
+matrix_t step_output(const model_t *model, size_t samples)
+{
+    return output(&model->layers[model->layer_count - 1], samples);
+}
+
+matrix_t step_output_grad(const model_t *model, size_t samples)
+{
+    return output_grad(&model->layers[model->layer_count - 1], samples);
+}
+
+static bool sum_over_ranks(model_t *model, matrix_t partial)
+{
+    return world_sum(model->world, partial.data, partial.rows * partial.cols, COLL_FLOAT32);
+}
+
+bool step_forward(model_t *model, size_t samples)
+{
+    float *weights = model->params.weights;
+    for (int l = 0; l < model->layer_count; l++) {
+        const layer_t *layer = &model->layers[l];
+        matrix_t out = output(layer, samples);
+
+        matmul(out, share(weights, layer->weight), input(model, layer, samples));
+        if (layer->split == SPLIT_INPUTS && !sum_over_ranks(model, out))
+            return false;
+        bias_forward(out, share(weights, layer->bias).data, l < model->layer_count - 1);
+    }
+    return true;
+}
+
+static size_t bucket_size(const model_t *model)
+{
+    return larger(SMALLEST_BUCKET, model->param_count / MAX_BUCKETS + 1);
+}
+
+/*
+ * The backward pass fills the gradient array from its end, and has reached `first`. Once enough
+ * has gathered, or all, start summing it in the background.
+ */
+static bool fill_bucket(model_t *model, buckets_t *buckets, size_t first)
+{
+    size_t end = buckets->count ? buckets->parts[buckets->count - 1].first : model->param_count;
+    if (first == end || (first > 0 && end - first < bucket_size(model)))
+        return true;
+    int b = buckets->count++;
+    buckets->parts[b] = (span_t){first, end - first};
+    buckets->sums[b] = NULL;
+    return model->tensor_parallel || model->world->size == 1 ||
+           world_sum_start(model->world, model->params.grads + first, end - first,
+                           &buckets->sums[b]);
+}
+
+/* dW = dout in^T, some rows at a time: one layer can hold most of the parameters. */
+static bool weight_backward(model_t *model, const layer_t *layer, size_t samples,
+                            buckets_t *buckets)
+{
+    matrix_t weight_grad = share(model->params.grads, layer->weight);
+    size_t blocks = layer->weight->place.count / bucket_size(model) + 1;
+    for (size_t block = blocks; block-- > 0;) {
+        span_t rows = span_share((span_t){0, weight_grad.rows}, block, blocks);
+        matmul(rows_of(weight_grad, rows), rows_of(output_grad(layer, samples), rows),
+               transpose(input(model, layer, samples)));
+        if (!fill_bucket(model, buckets,
+                         layer->weight->place.first + rows.first * weight_grad.cols))
+            return false;
+    }
+    return true;
+}
+
+bool step_backward(model_t *model, size_t samples, buckets_t *buckets)
+{
+    buckets->count = 0;
+    for (int l = model->layer_count - 1; l >= 0; l--) {
+        const layer_t *layer = &model->layers[l];
+        matrix_t out_grad = output_grad(layer, samples);
+
+        bias_backward(share(model->params.grads, layer->bias).data, out_grad);
+        if (!weight_backward(model, layer, samples, buckets))
+            return false;
+        if (l == 0)
+            break; /* the data needs no gradient */
+
+        /* din = W^T dout, then back through the ReLU of the layer before. */
+        matrix_t in_grad = output_grad(layer - 1, samples);
+        matmul(in_grad, transpose(share(model->params.weights, layer->weight)), out_grad);
+        if (layer->split == SPLIT_OUTPUTS && !sum_over_ranks(model, in_grad))
+            return false;
+        relu_backward(in_grad, input(model, layer, samples));
+    }
+    return true;
+}
+
+bool step_update(model_t *model, const buckets_t *buckets, double lr, uint64_t step)
+{
+    for (int b = 0; b < buckets->count; b++)
+        if (!buckets->sums[b] || world_wait(model->world, buckets->sums[b]))
+            optimizer_update(model->params, buckets->parts[b], lr, step);
+    return !model->world->broken;
+}

@@ -1,0 +1,125 @@
+#!/usr/bin/env bats
+# IDX files as they are distributed, and as they go wrong.
+
+load common
+
+IMAGES=train-images-idx3-ubyte
+LABELS=train-labels-idx1-ubyte
+
+setup_file() {
+    files dataset "$BATS_FILE_TMPDIR/clean"
+    output=$(ddp-mlp --data "$BATS_FILE_TMPDIR/clean" --hidden 8 --epochs 2 --lr 0.1)
+    CLEAN="$(field weights) $(field accuracy)"
+    export CLEAN
+}
+
+fresh() {
+    cd "$(mktemp -d "$BATS_TEST_TMPDIR/a folder %s.XXXX")" && cp "$BATS_FILE_TMPDIR"/clean/* .
+}
+
+reads_as_clean() {
+    run -0 ddp-mlp --data "$PWD/" --hidden 8 --epochs 2 --lr 0.1
+    assert_equal "$(field weights) $(field accuracy)" "$CLEAN"
+}
+
+rejects() {
+    run train 2 --data .
+    refused "$1"
+}
+
+# rename SED_SCRIPT
+rename() {
+    for name in *; do mv "$name" "$(sed "$1" <<<"$name")"; done
+}
+
+@test "gzipped, beside the plain files, and unpacked by a browser under the old name" {
+    fresh && gzip -k ./*
+    reads_as_clean
+    rm ./*ubyte
+    reads_as_clean
+    fresh && rename 's/$/.gz/'
+    reads_as_clean
+}
+
+@test "names of Windows unpackers and Kaggle, with their folders and macOS's litter" {
+    fresh && rename 's/-idx/.idx/'
+    mkdir $IMAGES
+    touch ._$IMAGES $IMAGES.gz.part README
+    reads_as_clean
+    rm -r $IMAGES ./*.part README && rename 's/.*/\U&/'
+    reads_as_clean
+}
+
+@test "names of EMNIST, and the integer label rows of QMNIST" {
+    fresh && rename 's/^/emnist-digits-/; s/t10k/test/'
+    reads_as_clean
+    fresh && files qmnist_labels $LABELS train-labels-idx2-int
+    rm $LABELS && rename 's/^/qmnist-/; s/t10k/test/'
+    reads_as_clean
+}
+
+@test "without a test set there is no accuracy" {
+    fresh && rm t10k*
+    run -0 ddp-mlp --data . --hidden 8 --epochs 2 --lr 0.1
+    refute_contains accuracy
+    assert_contains "$(field weights)" "$CLEAN"
+}
+
+@test "missing and ambiguous files" {
+    rejects 'has no file like train-images-idx3-ubyte'
+    run train 2 --data nowhere
+    refused 'cannot read the data folder nowhere: No such file or directory'
+    fresh && rm t10k-labels*
+    rejects 't10k-images-idx3-ubyte has no labels file beside it'
+    fresh && cp $IMAGES emnist-letters-$IMAGES
+    rejects 'holds several data sets, such as emnist-letters-train'
+}
+
+@test "truncated and damaged files" {
+    fresh && truncate -s -1 $IMAGES
+    rejects "$IMAGES: truncated"
+    : >$IMAGES
+    rejects 'truncated: it ends within its header'
+    echo '<!DOCTYPE html>' >$IMAGES
+    rejects 'not an IDX file'
+    fresh && echo >>$LABELS
+    rejects 'holds more than the 50 items'
+    fresh && gzip $IMAGES && truncate -s -2 $IMAGES.gz
+    rejects 'truncated: the gzip stream ends early'
+    fresh && gzip $IMAGES && files flip $IMAGES.gz -6
+    rejects 'the gzip data is damaged'
+}
+
+@test "mismatched files" {
+    fresh && cp t10k-labels-idx1-ubyte $LABELS
+    rejects "has 50 images, but ./$LABELS has 20 labels"
+    cp $IMAGES $LABELS
+    rejects 'holds images, not labels'
+    fresh && cp $LABELS $IMAGES
+    rejects 'holds labels, not images'
+    fresh && files dataset wide 50 20 5 && cp wide/t10k* .
+    rejects 'has 25 pixels in an image, but the training set has 16'
+}
+
+@test "absurd headers" {
+    fresh
+    printf '\0\0\10\3\377\377\377\377\0\0\0\4\0\0\0\4' >$IMAGES
+    rejects 'claims 4294967295 items of 16 bytes'
+    printf '\0\0\10\3\0\0\0\1\377\377\377\377\377\377\377\377' >$IMAGES
+    rejects 'claims items of 4294967295 bytes'
+    printf '\0\0\10\3\0\0\0\0\0\0\0\4\0\0\0\4' >$IMAGES
+    rejects 'claims 0 items'
+    printf '\0\0\10\3\4\0\0\0\0\0\0\34\0\0\0\34' >$IMAGES # 52 GB, which is within the limits
+    rejects 'truncated'
+    printf '\0\0\15\3' >$IMAGES
+    rejects 'IDX type 0x0d'
+}
+
+@test "a rank whose copy is missing, or differs, is named" {
+    for rank in 0 2; do cp -r "$BATS_FILE_TMPDIR/clean" data$rank; done
+    run "$LAUNCH" 3 sh -c 'exec ddp-mlp --data data$RANK'
+    refused "rank 1 on $HOSTNAME: cannot read the data folder data1"
+    cp -r data0 data1 && files flip data1/$IMAGES 100
+    run "$LAUNCH" 3 sh -c 'exec ddp-mlp --data data$RANK'
+    refused 'rank 1 read other data than rank 2'
+}
