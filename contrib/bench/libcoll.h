@@ -1,0 +1,11 @@
+/* libcoll as a library under test. */
+#ifndef BENCH_LIBCOLL_H
+#define BENCH_LIBCOLL_H
+
+#include "contrib/bench/workload.h"
+
+/* Once per process. Both end the program with libcoll's message if they fail. */
+library_t libcoll_open(void);
+void libcoll_close(void);
+
+#endif

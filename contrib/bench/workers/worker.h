@@ -1,0 +1,26 @@
+/*
+ * One rank of one library in the comparison. It connects to the socket BENCH_SOCKET and answers
+ * each line with one line of JSON, asleep in between, until the socket closes:
+ *
+ *   run COLLECTIVE DTYPE COUNT IN_PLACE SHARED WARMUPS ITERATIONS
+ *   release     frees the buffers, and reports the memory that the library keeps
+ */
+#ifndef BENCH_WORKERS_WORKER_H
+#define BENCH_WORKERS_WORKER_H
+
+#include "contrib/bench/workload.h"
+
+#include <stdatomic.h>
+
+/* Reported with each run, for workers that count their allocations here. */
+extern atomic_long worker_allocations;
+
+/* Binds to this rank's entry of BENCH_CPUS, and starts the clock. Call it just before init. */
+void worker_begin(void);
+
+/* The rank that the launcher gave this process. */
+int worker_rank(void);
+
+void worker_serve(const library_t *library, const char *version);
+
+#endif
