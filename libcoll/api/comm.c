@@ -26,30 +26,30 @@ static coll_status_t read_config(const coll_config_t *given, coll_config_t *conf
     return COLL_OK;
 }
 
-coll_status_t coll_init(const coll_config_t *given, coll_comm_t **result)
+coll_status_t coll_init(const coll_config_t *config, coll_comm_t **comm)
 {
-    if (!result)
+    if (!comm)
         return refuse_null("coll_init");
-    *result = NULL;
-    coll_config_t config = COLL_CONFIG_INIT;
-    coll_status_t status = given ? read_config(given, &config) : COLL_OK;
+    *comm = NULL;
+    coll_config_t complete = COLL_CONFIG_INIT;
+    coll_status_t status = config ? read_config(config, &complete) : COLL_OK;
     if (status)
         return status;
     settings_t settings;
     status = settings_read(&settings);
-    if (config.timeout > 0)
-        settings.timeout = config.timeout;
-    coll_comm_t *comm = comm_create(&settings);
-    if (!comm)
+    if (complete.timeout > 0)
+        settings.timeout = complete.timeout;
+    coll_comm_t *made = comm_create(&settings);
+    if (!made)
         return COLL_ERR_RESOURCE;
 
-    status = control_open(&config, &comm->settings, &comm->log, status, &comm->control);
+    status = control_open(&complete, &made->settings, &made->log, status, &made->control);
     if (!status)
-        status = comm_connect(comm);
+        status = comm_connect(made);
     if (status)
-        comm_destroy(comm);
+        comm_destroy(made);
     else
-        *result = comm;
+        *comm = made;
     return status;
 }
 

@@ -78,10 +78,9 @@ static job_t job_of(const signature_t *signature)
 static void cut(plan_t *plan, const job_t *job, size_t most_bytes)
 {
     size_t most = max_size(most_bytes / job->element, 1);
-    plan->slices = max_size(divide_up(job->count, most), 1);
-    plan->slice = min_size(round_up(divide_up(job->count, plan->slices), CACHE_LINE), most);
-    if (job->count)
-        plan->slices = divide_up(job->count, plan->slice);
+    size_t even = divide_up(job->count, max_size(divide_up(job->count, most), 1));
+    plan->slice = min_size(round_up(even, CACHE_LINE), most);
+    plan->slices = plan->slice ? divide_up(job->count, plan->slice) : 1;
 }
 
 static stage_t *add_stage(plan_t *plan, stage_kind_t kind, call_kind_t pattern, int blocks)

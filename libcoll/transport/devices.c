@@ -57,8 +57,16 @@ static void add_name(devices_t *devices, const char *name)
 void devices_choose(const net_address_t *addresses, int count, uint64_t host,
                     const devices_card_t *cards, int card_count, devices_t *devices)
 {
+    const char *loopback = NULL;
+    for (int i = 0; i < count; i++)
+        if (addresses[i].loopback)
+            loopback = addresses[i].interface;
+    bool one_host = true;
+    for (int i = 0; i < card_count; i++)
+        one_host &= cards[i].host == host;
+
     *devices = (devices_t){0};
-    for (int wanted = SHARED; wanted >= CLAIMED_TWICE && !devices->names[0]; wanted--) {
+    for (int wanted = SHARED; wanted >= CLAIMED_TWICE && !(one_host && loopback); wanted--) {
         for (int i = 0; i < count; i++) {
             bool ipv6 = addresses[i].family == AF_INET6;
             /* UCX uses one family for all devices, and IPv4 is listed first. */
@@ -68,13 +76,11 @@ void devices_choose(const net_address_t *addresses, int count, uint64_t host,
             devices->ipv6 = ipv6;
             add_name(devices, addresses[i].interface);
         }
-    }
-    for (int i = 0; i < count; i++) {
-        if (addresses[i].loopback) {
-            add_name(devices, addresses[i].interface);
+        if (devices->names[0])
             break;
-        }
     }
+    if (loopback)
+        add_name(devices, loopback);
 }
 
 void devices_add_rdma(devices_t *devices)

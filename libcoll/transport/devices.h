@@ -26,7 +26,7 @@ void devices_card(const net_address_t *addresses, int count, uint64_t host, devi
 
 /*
  * Keeps the interfaces on subnets that every host has; failing that, those whose address no other
- * host claims. With no cards, keeps them all.
+ * host claims. On a single host, or with no cards, loopback is enough.
  */
 void devices_choose(const net_address_t *addresses, int count, uint64_t host,
                     const devices_card_t *cards, int card_count, devices_t *devices);

@@ -20,7 +20,7 @@ typedef struct transfer {
 
 /* `pool` is registered with RDMA devices for the worker's lifetime. */
 coll_status_t ucx_create(const devices_t *devices, int size, void *pool, size_t pool_bytes,
-                         ucx_t **ucx);
+                         ucx_t **result);
 
 /* Cancels what is pending. No buffer is touched once this returns. NULL is accepted. */
 void ucx_destroy(ucx_t *ucx);

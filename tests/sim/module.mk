@@ -1,0 +1,15 @@
+PLANNING_OBJECTS := $(call objects,$(wildcard libcoll/algo/*.c libcoll/select/*.c) \
+    libcoll/base/signature.c)
+
+$(BUILD)/tests/schedule_test $(BUILD)/tests/plan_test: $(PLANNING_OBJECTS) \
+    $(call objects,tests/sim/simulate.c)
+
+$(BUILD)/tests/predict: $(PLANNING_OBJECTS) $(call objects,tests/sim/predict.c)
+	$(link)
+
+.PHONY: predict
+test-programs: $(BUILD)/tests/predict
+predict: $(BUILD)/tests/predict
+	@$<
+
+$(BUILD)/tests/host_test: $(call objects,$(wildcard libcoll/base/*.c) libcoll/transport/devices.c)

@@ -1,0 +1,226 @@
+/* The plans that all ranks of a layout choose on their own must fit together, and fit in memory. */
+#include "libcoll/select/select.h"
+#include "tests/sim/simulate.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { MOST_RANKS = 4096, SLOT_BYTES = 65536 };
+
+static struct {
+    int size;
+    int leader_of[MOST_RANKS];
+    topology_t topologies[MOST_RANKS];
+    selector_t selectors[MOST_RANKS];
+    plan_t plans[MOST_RANKS];
+    int next_stage[MOST_RANKS];
+    symbol_t buffers[MOST_RANKS][CARRY + 1];
+} job;
+
+/* Ranks land on up to `nodes` nodes at random, which is both uneven and interleaved. */
+static void place_ranks(int size, int nodes, const settings_t *settings)
+{
+    static int first_on[MOST_RANKS];
+    memset(first_on, -1, sizeof first_on);
+    job.size = size;
+    for (int rank = 0; rank < size; rank++) {
+        int node = nodes == size ? rank : (int)(symbol_input(rank, size) % (unsigned)nodes);
+        if (first_on[node] < 0)
+            first_on[node] = rank;
+        job.leader_of[rank] = first_on[node];
+    }
+    for (int rank = 0; rank < size; rank++) {
+        topology_destroy(&job.topologies[rank]);
+        assert_true(topology_create(&job.topologies[rank], rank, size, job.leader_of));
+        selector_init(&job.selectors[rank], &job.topologies[rank], settings, SLOT_BYTES);
+    }
+}
+
+static const stage_t *pending_stage(int rank)
+{
+    const plan_t *plan = &job.plans[rank];
+    return job.next_stage[rank] < plan->stage_count ? &plan->stages[job.next_stage[rank]] : NULL;
+}
+
+static int rank_in(const stage_t *stage, int own_rank, int member)
+{
+    const topology_t *topology = &job.topologies[own_rank];
+    if (stage->kind == STAGE_MESSAGES)
+        return stage_rank(stage, member);
+    return topology->by_node[topology->position[job.leader_of[own_rank]] + member];
+}
+
+/* Runs the stage that `rank` is at, if all its members have come that far. */
+static bool run_stage(int rank)
+{
+    static symbol_t inputs[MOST_RANKS];
+    const stage_t *stage = pending_stage(rank);
+    if (!stage || stage->member != 0)
+        return false;
+    symbol_t sum = 0;
+    for (int member = 0; member < stage->shape.size; member++) {
+        int peer = rank_in(stage, rank, member);
+        const stage_t *theirs = pending_stage(peer);
+        if (!theirs || theirs->kind != stage->kind || theirs->pattern != stage->pattern)
+            return false;
+        assert_int_equal(theirs->member, member);
+        assert_ptr_equal(theirs->algorithm, stage->algorithm);
+        assert_memory_equal(&theirs->shape, &stage->shape, sizeof(shape_t));
+        sum += inputs[member] = job.buffers[peer][theirs->input];
+    }
+
+    bool broadcast = stage->pattern == CALL_BROADCAST;
+    outcome_t outcome = {0};
+    if (stage->kind == STAGE_MESSAGES)
+        outcome = simulate(
+            &(experiment_t){stage->algorithm, stage->shape, !broadcast, false, broadcast, inputs});
+    assert_null(outcome.fault);
+    for (int member = 0; member < stage->shape.size; member++) {
+        int peer = rank_in(stage, rank, member);
+        symbol_t *output = &job.buffers[peer][pending_stage(peer)->output];
+        if (outcome.outputs)
+            *output = outcome.outputs[(size_t)member * outcome.blocks];
+        else if (stage->pattern != CALL_REDUCE || member == stage->shape.root)
+            *output = broadcast ? inputs[stage->shape.root] : sum;
+        job.next_stage[peer]++;
+    }
+    free(outcome.outputs);
+    return true;
+}
+
+static void verify_call(const signature_t *signature)
+{
+    symbol_t sum = 0;
+    for (int rank = 0; rank < job.size; rank++) {
+        select_plan(&job.selectors[rank], signature, &job.plans[rank]);
+        assert_int_equal(job.plans[rank].slice, job.plans[0].slice);
+        assert_int_equal(job.plans[rank].slices, job.plans[0].slices);
+        job.next_stage[rank] = 0;
+        memset(job.buffers[rank], 0, sizeof job.buffers[rank]);
+        sum += job.buffers[rank][USER_INPUT] = symbol_input(rank, 0);
+    }
+    int root = signature->root;
+    if (signature->kind == CALL_BROADCAST)
+        sum = job.buffers[root][USER_OUTPUT] = job.buffers[root][USER_INPUT];
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (int rank = 0; rank < job.size; rank++)
+            moved |= run_stage(rank);
+    }
+    for (int rank = 0; rank < job.size; rank++) {
+        assert_null(pending_stage(rank));
+        assert_int_equal(job.buffers[rank][USER_OUTPUT],
+                         signature->kind == CALL_REDUCE && rank != root ? 0 : sum);
+    }
+}
+
+static void verify_layout(int size, int nodes)
+{
+    static const size_t counts[] = {1, 20000, 1 << 26};
+    place_ranks(size, nodes, &(settings_t){0});
+    if (job.topologies[0].nodes == 1)
+        return;
+    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
+        int root = (int)(symbol_input(size, (int)i) % (unsigned)size);
+        verify_call(&(signature_t){counts[i], 0, CALL_ALLREDUCE, .dtype = COLL_BFLOAT16});
+        verify_call(&(signature_t){counts[i], root, CALL_REDUCE, .dtype = COLL_FLOAT64});
+        verify_call(&(signature_t){counts[i], root, CALL_BROADCAST, .dtype = COLL_INT8});
+    }
+}
+
+static void hierarchies_deliver_every_contribution_once(void **state)
+{
+    (void)state;
+    for (int size = 2; size <= 130; size++) {
+        verify_layout(size, 2);
+        verify_layout(size, size / 3 + 1);
+        verify_layout(size, size);
+    }
+    verify_layout(1000, 77);
+    verify_layout(MOST_RANKS, 512);
+}
+
+static plan_t plan_for(int size, int per_node, const settings_t *settings, signature_t signature)
+{
+    int *leader_of = calloc((size_t)size, sizeof *leader_of);
+    assert_non_null(leader_of);
+    for (int rank = 0; rank < size; rank++)
+        leader_of[rank] = rank - rank % per_node;
+    topology_t topology;
+    selector_t selector;
+    plan_t plan;
+    assert_true(topology_create(&topology, 0, size, leader_of));
+    selector_init(&selector, &topology, settings, SLOT_BYTES);
+    select_plan(&selector, &signature, &plan);
+    topology_destroy(&topology);
+    free(leader_of);
+    return plan;
+}
+
+static void check_memory(const plan_t *plan, const signature_t *signature)
+{
+    const call_traits_t *traits = &call_traits[signature->kind];
+    size_t bytes =
+        plan->slice * (traits->reduces ? dtype_partial_bytes : dtype_bytes)(signature->dtype);
+    assert_true(plan->slice * plan->slices >= signature->count);
+    assert_true(plan->slice * (plan->slices - 1) < signature->count);
+    for (const stage_t *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
+        if (stage->output == CARRY)
+            assert_true(bytes <= AREA_BYTES);
+        if (!stage->algorithm)
+            continue;
+        size_t blocks = (size_t)stage->blocks;
+        size_t whole = traits->input_blocks || traits->output_blocks ? bytes * blocks : bytes;
+        bool one_block = stage->algorithm->neighbours_only || signature->kind == CALL_ALLTOALL;
+        assert_true((one_block ? round_up(whole / blocks, CACHE_LINE) : whole) <= AREA_BYTES);
+    }
+}
+
+static void no_plan_outgrows_the_scratch_pool(void **state)
+{
+    (void)state;
+    static const int sizes[] = {2, 3, 24, 1000, MAX_RANKS};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        for (int trial = 0; trial < 200; trial++) {
+            uint64_t dice = symbol_input(sizes[i], trial);
+            signature_t signature = {1 + (dice >> (28 + trial % 36)), 0, CALL_ALLREDUCE + dice % 8,
+                                     .dtype = dice / 8 % 8};
+            settings_t settings = {.algo = dice / 64 % 3};
+            plan_t plan = plan_for(sizes[i], 1 + trial % 2, &settings, signature);
+            check_memory(&plan, &signature);
+        }
+    }
+}
+
+static const algorithm_t *choice(int size, size_t count, settings_t settings)
+{
+    signature_t allreduce = {count, 0, CALL_ALLREDUCE, .dtype = COLL_FLOAT32};
+    return plan_for(size, 1, &settings, allreduce).stages[0].algorithm;
+}
+
+static void size_shape_and_settings_choose_the_algorithm(void **state)
+{
+    (void)state;
+    settings_t plain = {0};
+    assert_ptr_equal(choice(64, 2, plain), &doubling_allreduce);
+    assert_ptr_equal(choice(1024, 1 << 18, plain), &halving_allreduce);
+    assert_ptr_equal(choice(64, 1 << 26, plain), &ring_allreduce);
+    assert_ptr_equal(choice(3, 1 << 22, plain), &ring_allreduce);
+    assert_ptr_equal(choice(64, 2, (settings_t){.algo = ALGO_RING}), &ring_allreduce);
+    assert_ptr_equal(choice(64, 1 << 26, (settings_t){.algo = ALGO_TREE}), &halving_allreduce);
+    assert_ptr_equal(choice(64, 1 << 26, (settings_t){.reproducible = true}), &halving_allreduce);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hierarchies_deliver_every_contribution_once),
+        cmocka_unit_test(no_plan_outgrows_the_scratch_pool),
+        cmocka_unit_test(size_shape_and_settings_choose_the_algorithm),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
