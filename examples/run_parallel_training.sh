@@ -63,9 +63,9 @@ if ((${PROCESSES_PER_NODE:=2} == 1)); then
     exec "${trainer[@]}"
 fi
 
-# Debian 12's torchrun crashes unless some rank's output is redirected: name one that is not there.
-absent=$PROCESSES_PER_NODE:1
+# Debian 12's torchrun crashes unless some rank's output is redirected. 9:1 names the stdout of
+# local rank 9, which writes nothing there, and so leaves rank 0's lines as they are.
 export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
 exec torchrun --nnodes="$NNODES" --nproc_per_node="$PROCESSES_PER_NODE" --node_rank="$NODE_RANK" \
     --master_addr="$MASTER_ADDR" --master_port="$MASTER_PORT" --monitor_interval=0.1 \
-    --redirects="$absent" --tee="$absent" --no_python -- "${trainer[@]}"
+    --redirects=9:1 --tee=9:1 --no_python -- "${trainer[@]}"
