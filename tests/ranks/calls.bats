@@ -1,0 +1,40 @@
+load ranks
+
+@test "messages match by tag and order" {
+    for layout in 1 3 0,1,0; do
+        ranks "$layout" messages one_tag_keeps_order tags_overtake receives_posted_first \
+            communicators_are_separate bad_arguments_fail_alone
+    done
+}
+
+@test "a message of another count or type is refused" {
+    ranks 2 messages disagreement_is_refused transport_is_named
+    ranks 0,1 messages disagreement_is_refused transport_is_named
+}
+
+@test "splits order their ranks, know their nodes, and live and fail on their own" {
+    for layout in 1 4 0,1,0,2,0,1; do
+        ranks "$layout" lifecycle locality split_by_colour_and_key splits_outlive_their_parent \
+            splits_fail_alone
+    done
+}
+
+@test "init can be repeated, and leaks nothing" {
+    ranks 0,1,0 lifecycle repeated_init_leaks_nothing two_worlds
+}
+
+@test "a program started alone is a world of one" {
+    "$BUILD/tests/ranks-lifecycle" null_handles repeated_init_leaks_nothing two_worlds shared_memory
+}
+
+@test "memory from coll_mem_alloc is zeroed, aligned, and freed at each rank's own pace" {
+    for layout in 2 3 0,1,0,1; do
+        ranks "$layout" lifecycle shared_memory memory_of_another_communicator
+    done
+}
+
+@test "a warm call allocates nothing" {
+    [[ -z ${SANITIZE:-} ]] || skip "the sanitizer owns malloc"
+    ranks 2 footprint no_allocation_once_warm
+    ranks 0,1,0 footprint no_allocation_once_warm
+}

@@ -1,0 +1,39 @@
+# Random collectives against the serial reference. Small chunks let tiny inputs fill the pipelines.
+
+load ranks
+
+@test "1 to 8 and 13 ranks on one node" {
+    COLL_TEST_CHUNK=256 property 200 1500 1 2 3 4 5 6 7 8
+    COLL_TEST_CHUNK=64 property 60 700 2 13
+}
+
+@test "each rank on its own node" {
+    COLL_TEST_CHUNK=256 property 120 1500 0,1 0,1,2 0,1,2,3 0,1,2,3,4,5,6
+}
+
+@test "uneven and interleaved nodes" {
+    COLL_TEST_CHUNK=200 property 120 1500 0,0,1 0,1,0,1 2,0,0,1,0 0,0,1,1,2,2 1,0,2,0,1,0,0,1
+}
+
+@test "the ring" {
+    COLL_ALGO=ring COLL_TEST_CHUNK=64 property 80 700 2 3 0,1,0,2,2 8
+}
+
+@test "the tree" {
+    COLL_ALGO=tree COLL_TEST_CHUNK=128 property 80 1000 2 0,1,2 4 0,1,0,1,1,2 7 11
+}
+
+@test "the hierarchy" {
+    COLL_ALGO=hierarchy COLL_TEST_CHUNK=128 property 80 1000 3 0,1,2 0,1,1,0 0,1,0,2,0,1,0
+}
+
+@test "chunks of the real size" {
+    property 40 600000 2 3 0,1 0,1,0,1
+    COLL_ALGO=ring property 20 600000 0,1,2
+}
+
+@test "each SIMD level" {
+    for level in portable avx2; do
+        COLL_TEST_SIMD=$level property 200 3000 3
+    done
+}
