@@ -1,0 +1,65 @@
+"""Runs scenarios on forked ranks, so that PyTorch is imported only once."""
+
+import contextlib
+import multiprocessing
+import os
+import re
+import sys
+import tempfile
+import time
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+
+import torch_coll  # noqa: F401 (registers the backend)
+
+IS_TORCH_1 = torch.__version__.startswith("1.")
+
+
+def _rank_main(scenario, rank, nodes, folder, timeout):
+    os.environ.update(COLL_TEST_NODE=str(nodes[rank]), GLOO_SOCKET_IFNAME="lo")
+    os.chdir(folder)
+    torch.set_num_threads(1)
+    dist.init_process_group("coll", f"file://{folder}/store", timedelta(seconds=timeout),
+                            len(nodes), rank)
+    scenario(rank, len(nodes))
+
+
+def run(scenario, nodes=(0, 1, 0), statuses=None, timeout=60):
+    """Calls scenario(rank, size) on a rank for each entry of `nodes`, in a group of "coll"."""
+    with tempfile.TemporaryDirectory() as folder:
+        ranks = [multiprocessing.get_context("fork").Process(
+            target=_rank_main, args=(scenario, rank, nodes, folder, timeout))
+            for rank in range(len(nodes))]
+        for process in ranks:
+            process.start()
+        deadline = time.monotonic() + 50
+        for process in ranks:
+            process.join(max(0, deadline - time.monotonic()))
+        ended = [process.exitcode for process in ranks]
+        for process in ranks:
+            process.kill()
+    if ended != (statuses or [0] * len(nodes)):
+        sys.exit(f"{scenario.__name__} on nodes {nodes}: the ranks ended with {ended}")
+    print("passed", scenario.__name__, flush=True)
+
+
+@contextlib.contextmanager
+def raises(kind, pattern):
+    try:
+        yield
+    except kind as error:
+        assert re.search(pattern, str(error)), f"/{pattern}/ is not in: {error}"
+    else:
+        raise AssertionError(f"no {kind.__name__} was raised")
+
+
+def await_file(name):
+    """With `make_file`, orders the ranks without a collective."""
+    while not os.path.exists(name):
+        time.sleep(0.005)
+
+
+def make_file(name):
+    open(name, "w").close()
