@@ -6,4 +6,4 @@ demo: deps-demo
 	BUILD=$(abspath $(BUILD)) contrib/minicluster/minicluster -N2 \
 	    srun -N2 --ntasks-per-node=2 --ddp \
 	    ddp-mlp --data $(FASHION_MNIST) --hidden 256,128,100 --optimizer adam \
-	    --batch-size 64 --epochs 3 --log-interval 50
+	    --batch-size 64 --epochs 5 --log-interval 100
