@@ -6,9 +6,6 @@
 #include <poll.h>
 #include <sched.h>
 
-/* Polls before the first look at the clock: enough for a hand-over between running ranks. */
-enum { QUICK_SPINS = 32 };
-
 /* A yield that takes longer has run another thread. Spinning is then off for this many yields. */
 #define SWITCH_SECONDS 2e-6
 enum { CROWDED_YIELDS = 64 };
@@ -18,15 +15,6 @@ enum { CROWDED_YIELDS = 64 };
 
 /* Verdicts and addresses wake no sleeper, nor does the transport that it is not sleeping on. */
 enum { NAP_NANOSECONDS = 1000000, DIVIDED_NAP_NANOSECONDS = 100000 };
-
-static void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
 
 static void report_stall(coll_comm_t *comm)
 {
@@ -129,7 +117,7 @@ void drive(coll_comm_t *comm, driver_t *driver)
         return;
     }
     if (!comm->crowded && driver->spins++ < QUICK_SPINS) {
-        relax();
+        cpu_relax();
         return;
     }
     /* Only now, so that a call whose data has all arrived completes even if a peer has left. */

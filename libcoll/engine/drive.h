@@ -4,6 +4,18 @@
 
 #include "libcoll/engine/comm.h"
 
+/* Polls before the first look at the clock: enough for a hand-over between running ranks. */
+enum { QUICK_SPINS = 32 };
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 typedef struct {
     double patience; /* seconds without progress before it sleeps */
     int spins;

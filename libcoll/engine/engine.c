@@ -3,7 +3,7 @@
 #include "libcoll/base/thread.h"
 #include "libcoll/engine/drive.h"
 #include "libcoll/engine/link.h"
-#include "libcoll/engine/queue.h"
+#include "libcoll/engine/shortcut.h"
 
 /* A caller has nothing else to do. The progress thread may be taking its core. */
 #define CALLER_PATIENCE 2e-3
@@ -76,7 +76,14 @@ coll_status_t engine_call(coll_comm_t *comm, const call_t *call)
     if (!engine_lock(comm))
         return COLL_ERR_ARGUMENT;
     coll_request_t request;
-    queue_add(comm, &request, call, false);
+    if (!shortcut_fits(comm, &call->signature)) {
+        queue_add(comm, &request, call, false);
+    } else if (!shortcut_run(comm, call)) {
+        queue_adopt(comm, &request, call);
+    } else {
+        engine_unlock(comm);
+        return COLL_OK;
+    }
     wait_until_done(comm, &request);
     hand_over(comm);
     return outcome(&request);

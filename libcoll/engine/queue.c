@@ -2,6 +2,7 @@
 
 #include "libcoll/engine/link.h"
 #include "libcoll/engine/p2p.h"
+#include "libcoll/engine/stage.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,7 +73,7 @@ bool queue_heed_verdict(coll_comm_t *comm)
     return true;
 }
 
-void queue_add(coll_comm_t *comm, coll_request_t *request, const call_t *call, bool detached)
+static void prepare(coll_comm_t *comm, coll_request_t *request, const call_t *call, bool detached)
 {
     request->call = *call;
     request->comm = comm;
@@ -80,11 +81,24 @@ void queue_add(coll_comm_t *comm, coll_request_t *request, const call_t *call, b
     request->status = COLL_OK;
     request->done = false;
     request->detached = detached;
+    comm->idle_since = 0;
+}
+
+void queue_adopt(coll_comm_t *comm, coll_request_t *request, const call_t *call)
+{
+    prepare(comm, request, call, false);
+    comm->last_collective = comm->collectives = request;
+    run_start(comm, &request->call.signature, call->send, call->recv);
+    exchange_resume(comm, &comm->run.lanes[0]);
+}
+
+void queue_add(coll_comm_t *comm, coll_request_t *request, const call_t *call, bool detached)
+{
+    prepare(comm, request, call, detached);
     bool is_message = call->signature.kind >= CALL_SEND;
     coll_status_t status = is_message && !comm->failure ? link_open(comm) : COLL_OK;
     if (status)
         control_fail(comm->control, status, coll_last_error());
-    comm->idle_since = 0;
 
     if (queue_heed_verdict(comm)) {
         complete(comm, request);

@@ -11,6 +11,9 @@ void queue_return(coll_comm_t *comm, coll_request_t *request);
 /* After a failure the request is done at once. */
 void queue_add(coll_comm_t *comm, coll_request_t *request, const call_t *call, bool detached);
 
+/* Queues a call that the short cut has logged and posted. */
+void queue_adopt(coll_comm_t *comm, coll_request_t *request, const call_t *call);
+
 /* One pass over all that can move. True if anything did. */
 bool queue_advance(coll_comm_t *comm);
 

@@ -12,6 +12,9 @@ progress_t direct_advance(coll_comm_t *comm, lane_t *lane);
 /* The others need no cancel: slots are not the user's, and messages end with the worker. */
 void direct_cancel(coll_comm_t *comm);
 
+/* Takes over an exchange whose whole block the short cut has posted. */
+void exchange_resume(coll_comm_t *comm, lane_t *lane);
+
 /* True once every other local rank has published in the lane's current use. */
 bool exchange_arrived(coll_comm_t *comm, lane_t *lane);
 

@@ -77,11 +77,8 @@ static size_t pieces_per_slot(const stage_t *stage)
 
 static char *posted_for(const coll_comm_t *comm, const lane_t *lane, int sender, int receiver)
 {
-    slot_t *slot = node_slot(&comm->node, lane->index, sender);
-    size_t pieces = pieces_per_slot(lane->stage);
-    size_t bytes = lane->piece * lane->view.areas[INPUT].element;
-    char *data = pieces * bytes <= sizeof slot->tiny ? slot->tiny : slot->data;
-    return pieces > 1 ? data + (size_t)(receiver - (receiver > sender)) * bytes : data;
+    return slot_piece(node_slot(&comm->node, lane->index, sender), pieces_per_slot(lane->stage),
+                      lane->piece * lane->view.areas[INPUT].element, sender, receiver);
 }
 
 static void post(coll_comm_t *comm, lane_t *lane)
@@ -116,6 +113,14 @@ bool exchange_arrived(coll_comm_t *comm, lane_t *lane)
             return false;
     lane->round = 0;
     return true;
+}
+
+void exchange_resume(coll_comm_t *comm, lane_t *lane)
+{
+    lane->piece = lane->view.block;
+    lane->phase = WAIT;
+    if (lane->piece)
+        exchange_keep_own(comm, lane);
 }
 
 progress_t exchange_advance(coll_comm_t *comm, lane_t *lane)

@@ -58,6 +58,8 @@ void selector_init(selector_t *selector, const topology_t *topology, const setti
                              .slot_bytes = slot_bytes};
     menu_init(&selector->flat, selector, topology->size);
     menu_init(&selector->leaders, selector, topology->nodes);
+    if (topology->size > 1 && !select_uses_messages(selector))
+        selector->tiny_bytes = min_size(HAND_OVER_BYTES, slot_bytes) / (size_t)(topology->size - 1);
 }
 
 static job_t job_of(const signature_t *signature)

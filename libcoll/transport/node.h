@@ -67,6 +67,13 @@ static inline slot_t *node_slot(const node_t *node, int lane, int filler)
     return (slot_t *)(node->slots + (size_t)index * (sizeof(slot_t) + node->slot_bytes));
 }
 
+/* Where `sender` puts `bytes` for `receiver`: in the slot's only piece, or one for each peer. */
+static inline char *slot_piece(slot_t *slot, size_t pieces, size_t bytes, int sender, int receiver)
+{
+    char *data = pieces * bytes <= sizeof slot->tiny ? slot->tiny : slot->data;
+    return pieces > 1 ? data + (size_t)(receiver - (receiver > sender)) * bytes : data;
+}
+
 static inline uint64_t node_token(const node_t *node, int lane, uint64_t stamp, int turn)
 {
     return stamp + (node->lanes[lane].uses << 20) + (uint64_t)turn;

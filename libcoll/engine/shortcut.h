@@ -1,0 +1,20 @@
+/*
+ * A tiny blocking call in a node takes less time than queueing it. This does the exchange of
+ * stage_exchange.c in a straight line, with the same layout, so each rank may go either way.
+ */
+#ifndef COLL_ENGINE_SHORTCUT_H
+#define COLL_ENGINE_SHORTCUT_H
+
+#include "libcoll/engine/queue.h"
+
+static inline bool shortcut_fits(const coll_comm_t *comm, const signature_t *signature)
+{
+    return signature->kind <= CALL_BROADCAST && queue_empty(comm) && !comm->settings.log &&
+           signature->count * dtype_partial_bytes(signature->dtype) < comm->selector.tiny_bytes &&
+           atomic_load_explicit(comm->verdict, memory_order_relaxed) == COLL_OK;
+}
+
+/* Logs the call and posts its data. False if a peer is late: pass it to queue_adopt then. */
+bool shortcut_run(coll_comm_t *comm, const call_t *call);
+
+#endif
