@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 static atomic_size_t allocations;
@@ -106,7 +107,9 @@ static void counts_past_2_to_the_31(void)
 {
     const size_t count = ((size_t)1 << 31) + 70002, half = count / 2;
     CHECK(size == 2, "this needs 2 ranks");
-    uint8_t *buffer = allocate(count);
+    uint8_t *buffer = mmap(NULL, count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(buffer != MAP_FAILED, "no memory");
+    madvise(buffer, count, MADV_HUGEPAGE); /* page faults would take most of the time */
     fill_periods(buffer, count, rank + 1);
     MUST(coll_allreduce(world, buffer, buffer, count, COLL_INT8, COLL_SUM));
     check_periods(buffer, count, 3);
@@ -125,7 +128,7 @@ static void counts_past_2_to_the_31(void)
     getrusage(RUSAGE_SELF, &usage);
     CHECK((size_t)usage.ru_maxrss * 1024 < count + count / 4,
           "scratch grew with the count: %ld KiB", usage.ru_maxrss);
-    free(buffer);
+    munmap(buffer, count);
 }
 
 int main(int argc, char **argv)

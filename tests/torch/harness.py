@@ -18,7 +18,7 @@ IS_TORCH_1 = torch.__version__.startswith("1.")
 
 
 def _rank_main(scenario, rank, nodes, folder, timeout):
-    os.environ.update(COLL_TEST_NODE=str(nodes[rank]), GLOO_SOCKET_IFNAME="lo")
+    os.environ.update(COLL_TEST_NODE=str(nodes[rank]), COLL_NET="lo", GLOO_SOCKET_IFNAME="lo")
     os.chdir(folder)
     torch.set_num_threads(1)
     dist.init_process_group("coll", f"file://{folder}/store", timedelta(seconds=timeout),
