@@ -2,6 +2,8 @@
 #ifndef MLP_CPU_H
 #define MLP_CPU_H
 
+enum { CACHE_LINE = 64 };
+
 /*
  * Compiles a static function's loops once for each instruction set; the loader picks the widest.
  * With -ffp-contract=off all versions give the same bits, so replicas on unlike processors stay

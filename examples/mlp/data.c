@@ -105,11 +105,20 @@ static float synthetic_sample(const data_t *data, size_t index, float *inputs)
     return (float)(3 * sum / sqrt((double)data->features));
 }
 
+/* Shuffled images lie anywhere in memory, so the processor cannot guess the next one. */
+static void prefetch(const idx_t *images, size_t index)
+{
+    for (size_t at = 0; at < images->width; at += CACHE_LINE)
+        __builtin_prefetch(images->bytes + index * images->width + at);
+}
+
 void data_train_batch(data_t *data, uint64_t epoch, span_t part, float *inputs, float *targets)
 {
     if (epoch != data->order_epoch)
         shuffle(data, epoch);
     for (size_t s = 0; s < part.count; s++, inputs += data->features) {
+        if (data->classes && s + 1 < part.count)
+            prefetch(&data->train.images, data->order[part.first + s + 1]);
         size_t index = data->order[part.first + s];
         targets[s] = data->classes ? image_sample(&data->train, index, inputs)
                                    : synthetic_sample(data, index, inputs);

@@ -1,5 +1,6 @@
 #include "examples/mlp/model.h"
 
+#include "examples/mlp/cpu.h"
 #include "examples/mlp/error.h"
 #include "examples/mlp/random.h"
 
@@ -9,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CACHE_LINE = 64, LINE_FLOATS = CACHE_LINE / sizeof(float) };
+enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
 
 /*
  * The two splits alternate, as in Megatron-LM: a layer that splits its inputs consumes the share

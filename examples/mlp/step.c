@@ -11,7 +11,7 @@
 #include "examples/mlp/layers.h"
 
 /* Below this many floats a bucket's fixed cost outweighs what overlap gains. */
-enum { SMALLEST_BUCKET = 128 * 1024 };
+enum { SMALLEST_BUCKET = 32 * 1024 };
 
 /* This rank's share of a tensor, in the array of weights or of gradients. */
 static matrix_t share(float *array, const tensor_t *tensor)
@@ -67,11 +67,6 @@ bool step_forward(model_t *model, size_t samples)
     return true;
 }
 
-static size_t bucket_size(const model_t *model)
-{
-    return larger(SMALLEST_BUCKET, model->param_count / MAX_BUCKETS + 1);
-}
-
 /*
  * The backward pass fills the gradient array from its end, and has reached `first`. Once enough
  * has gathered, or all, start summing it in the background.
@@ -79,7 +74,7 @@ static size_t bucket_size(const model_t *model)
 static bool fill_bucket(model_t *model, buckets_t *buckets, size_t first)
 {
     size_t end = buckets->count ? buckets->parts[buckets->count - 1].first : model->param_count;
-    if (first == end || (first > 0 && end - first < bucket_size(model)))
+    if (first == end || (first > 0 && end - first < SMALLEST_BUCKET))
         return true;
     int b = buckets->count++;
     buckets->parts[b] = (span_t){first, end - first};
@@ -89,42 +84,28 @@ static bool fill_bucket(model_t *model, buckets_t *buckets, size_t first)
                            &buckets->sums[b]);
 }
 
-/* dW = dout in^T, some rows at a time: one layer can hold most of the parameters. */
-static bool weight_backward(model_t *model, const layer_t *layer, size_t samples,
-                            buckets_t *buckets)
-{
-    matrix_t weight_grad = share(model->params.grads, layer->weight);
-    size_t blocks = layer->weight->place.count / bucket_size(model) + 1;
-    for (size_t block = blocks; block-- > 0;) {
-        span_t rows = span_share((span_t){0, weight_grad.rows}, block, blocks);
-        matmul(rows_of(weight_grad, rows), rows_of(output_grad(layer, samples), rows),
-               transpose(input(model, layer, samples)));
-        if (!fill_bucket(model, buckets,
-                         layer->weight->place.first + rows.first * weight_grad.cols))
-            return false;
-    }
-    return true;
-}
-
 bool step_backward(model_t *model, size_t samples, buckets_t *buckets)
 {
+    float *weights = model->params.weights, *grads = model->params.grads;
     buckets->count = 0;
     for (int l = model->layer_count - 1; l >= 0; l--) {
         const layer_t *layer = &model->layers[l];
-        matrix_t out_grad = output_grad(layer, samples);
+        matrix_t in = input(model, layer, samples), out_grad = output_grad(layer, samples);
 
-        bias_backward(share(model->params.grads, layer->bias).data, out_grad);
-        if (!weight_backward(model, layer, samples, buckets))
+        /* dW = dout in^T, and db is dout summed over the samples. */
+        matmul(share(grads, layer->weight), out_grad, transpose(in));
+        bias_backward(share(grads, layer->bias).data, out_grad);
+        if (!fill_bucket(model, buckets, layer->weight->place.first))
             return false;
         if (l == 0)
             break; /* the data needs no gradient */
 
         /* din = W^T dout, then back through the ReLU of the layer before. */
         matrix_t in_grad = output_grad(layer - 1, samples);
-        matmul(in_grad, transpose(share(model->params.weights, layer->weight)), out_grad);
+        matmul(in_grad, transpose(share(weights, layer->weight)), out_grad);
         if (layer->split == SPLIT_OUTPUTS && !sum_over_ranks(model, in_grad))
             return false;
-        relu_backward(in_grad, input(model, layer, samples));
+        relu_backward(in_grad, in);
     }
     return true;
 }

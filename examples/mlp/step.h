@@ -5,13 +5,12 @@
 #include "examples/mlp/matrix.h"
 #include "examples/mlp/model.h"
 
-enum { MAX_BUCKETS = 16 };
-
-/* Runs of the gradient array, in the order in which the backward pass finished them. */
+/* Runs of whole layers in the gradient array, in the order in which the backward pass finished
+ * them. */
 typedef struct {
     int count;
-    span_t parts[MAX_BUCKETS];
-    coll_request_t *sums[MAX_BUCKETS]; /* NULL where there is nothing to sum */
+    span_t parts[MAX_LAYERS];
+    coll_request_t *sums[MAX_LAYERS]; /* NULL where there is nothing to sum */
 } buckets_t;
 
 /* The network's output and its gradient, both [outputs, samples]. Local. */

@@ -26,7 +26,7 @@ load common
 }
 
 @test "a model of several buckets and slices trains alike under both parallelisms" {
-    flags=(--input-dim 901 --hidden '700,5' --steps 3 --lr 0.01)
+    flags=(--input-dim 901 --hidden '400,301' --steps 3 --lr 0.01)
     ddp-mlp "${flags[@]}" --batch-size 6 --checkpoint one
     train 0,0,1 "${flags[@]}" --batch-size 2 --checkpoint data
     files close one data

@@ -117,10 +117,10 @@ static void classification(void **state)
     check((options_t){.hidden = {17, 8, 13}, .hidden_count = 3}, 7, 4, SIZE_MAX);
 }
 
-static void a_layer_that_spans_buckets(void **state)
+static void several_buckets(void **state)
 {
     (void)state;
-    assert_true(check((options_t){.hidden = {601}, .hidden_count = 1}, 787, 3, 12) > 1);
+    assert_int_equal(check((options_t){.hidden = {301, 150}, .hidden_count = 2}, 131, 3, 12), 2);
 }
 
 static void large_logits_do_not_overflow(void **state)
@@ -162,7 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(regression),
         cmocka_unit_test(classification),
-        cmocka_unit_test(a_layer_that_spans_buckets),
+        cmocka_unit_test(several_buckets),
         cmocka_unit_test(large_logits_do_not_overflow),
         cmocka_unit_test(relu_keeps_a_nan),
         cmocka_unit_test(adam_gives_the_same_bits_at_any_vector_width),
