@@ -67,7 +67,7 @@ void gather_sleep(control_t *control)
 {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += 20000000;
+    until.tv_nsec += 100000000;
     until.tv_sec += until.tv_nsec / 1000000000;
     until.tv_nsec %= 1000000000;
     pthread_cond_clockwait(&control->changed, &control_lock, CLOCK_MONOTONIC, &until);

@@ -39,7 +39,7 @@ static void call_parent(control_t *control, const contact_t *contact)
     memcpy(parent->host, contact->host, HOST_BYTES);
     parent->pid = contact->pid;
     control->dialled_at = clock_seconds();
-    dial_start(&control->dial, contact, hmac_key(contact->nonce, NONCE_BYTES));
+    loop_call(control, &control->dial, contact);
     loop_wake(control);
 }
 
@@ -135,6 +135,7 @@ static coll_status_t join_world(control_t *control, wireup_t *wireup, const verd
     if (status)
         return status;
     pthread_mutex_lock(&control_lock);
+    control->advice = wireup->advice;
     if (failure->status)
         verdict_own_failure(control, failure->status, failure->text);
     while (lacks_parent_contact(control) && !control->status)

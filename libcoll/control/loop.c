@@ -15,6 +15,12 @@ void loop_wake(const control_t *control)
     eventfd_write(control->wake_fd, 1);
 }
 
+void loop_call(const control_t *control, dial_t *dial, const contact_t *contact)
+{
+    contact_t route = contact_seen_from(contact, &control->contact);
+    dial_start(dial, &route, hmac_key(contact->nonce, NONCE_BYTES));
+}
+
 /* Sends to the neighbours from `first` on. */
 void loop_tell(control_t *control, int first, const neighbour_t *except, message_t type,
                const void *body, size_t size)

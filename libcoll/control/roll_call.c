@@ -149,6 +149,8 @@ static void judge(control_t *control, const report_t *report)
     free(records);
     if (verdict.status && control->obstacle[0])
         verdict_add(&verdict, " %s", control->obstacle);
+    if (verdict.status && control->advice && !control->gather.completed)
+        verdict_add(&verdict, " %s", control->advice);
     if (verdict.status)
         verdict_give(control, &verdict, NULL);
 }

@@ -94,6 +94,7 @@ struct control {
     double dialled_at;
     bool parent_lost;   /* it cannot be called, so there is nobody to wait for */
     char obstacle[192]; /* why rank 0 cannot be asked for the parent's contact */
+    const char *advice; /* the wireup's, or NULL */
     neighbour_t neighbours[NEIGHBOURS];
     int neighbour_count;
 
@@ -121,6 +122,7 @@ coll_status_t control_start(control_t *control, int rank, int size);
 void *loop_run(void *control);
 void loop_watch(const control_t *control, watch_t *watch);
 void loop_wake(const control_t *control);
+void loop_call(const control_t *control, dial_t *dial, const contact_t *contact);
 void loop_tell(control_t *control, int first, const neighbour_t *except, message_t type,
                const void *body, size_t size);
 void goodbye_advance(control_t *control);

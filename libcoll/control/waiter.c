@@ -108,7 +108,7 @@ static void probe_peers(control_t *control, double now)
             contact_t contact;
             if (!directory_find_contact(control, peer, &contact))
                 return;
-            dial_start(&probe->dial, &contact, hmac_key(contact.nonce, NONCE_BYTES));
+            loop_call(control, &probe->dial, &contact);
             probe->peer = peer;
             probe->called_at = now;
         }

@@ -39,6 +39,16 @@ coll_status_t contact_create(contact_t *contact, const char *net)
     return COLL_OK;
 }
 
+contact_t contact_seen_from(const contact_t *theirs, const contact_t *mine)
+{
+    contact_t contact = *theirs;
+    if (memcmp(theirs->addresses, mine->addresses, sizeof mine->addresses) == 0) {
+        contact.count = 0;
+        contact_add(&contact, AF_INET, &(uint32_t){htonl(INADDR_LOOPBACK)});
+    }
+    return contact;
+}
+
 bool contact_decode(contact_t *contact, const void *bytes, size_t size)
 {
     if (size != sizeof *contact)

@@ -23,6 +23,9 @@ coll_status_t contact_create(contact_t *contact, const char *net);
 /* Appends an address, if there is room. */
 void contact_add(contact_t *contact, int family, const void *bytes);
 
+/* `theirs` as `mine` should call it: over loopback alone, if both have the same addresses. */
+contact_t contact_seen_from(const contact_t *theirs, const contact_t *mine);
+
 /* Copies a received contact, and returns false if it is malformed. */
 bool contact_decode(contact_t *contact, const void *bytes, size_t size);
 

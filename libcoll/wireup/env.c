@@ -206,7 +206,7 @@ coll_status_t env_open(wireup_t **wireup)
         status = read_port(&master.port);
     if (!status)
         status = setting_text("COLL_SECRET", secret, sizeof secret);
-    wireup_t start = {"env", (int)rank, (int)size, env_put, env_get, env_fail, env_close, ""};
+    wireup_t start = {"env", (int)rank, (int)size, env_put, env_get, env_fail, .close = env_close};
     if (!status)
         status = wireup_create(&start, sizeof(env_t), wireup);
     if (status)

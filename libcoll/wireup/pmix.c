@@ -239,7 +239,11 @@ coll_status_t pmix_open(wireup_t **wireup)
         return error_set(COLL_ERR_WIREUP, "the PMIx server does not answer: %s",
                          PMIx_Error_string(answer));
     user = getpid();
-    wireup_t start = {"pmix", (int)self.rank, 0, pmix_put, pmix_get, pmix_fail, pmix_close, ""};
+    wireup_t start = {"pmix",    (int)self.rank,     0, pmix_put, pmix_get,
+                      pmix_fail, .close = pmix_close};
+    start.advice =
+        "If all ranks did start, PMIx may be blocked between the nodes: try --mpi=none or "
+        "COLL_WIREUP=env.";
     coll_status_t status = read_size(self, &start.size);
     if (!status)
         status = wireup_create(&start, sizeof(pmix_t), wireup);

@@ -27,6 +27,8 @@ struct wireup {
 
     void (*close)(wireup_t *wireup); /* optional; wireup_close frees the state itself */
 
+    const char *advice; /* optional, static: for an init that times out */
+
     /* Set by a `get` that could not even ask, because rank 0 does not answer: what it met. */
     char obstacle[192];
 };

@@ -36,6 +36,11 @@ static struct {
 static int size = 300, culprit;
 static call_log_t calls;
 
+static void nap(void)
+{
+    usleep((useconds_t)(1000 + 100 * size));
+}
+
 static slot_t *slot_of(const char *key)
 {
     char *end;
@@ -54,7 +59,9 @@ static int put(void *context, const char *key, const void *value, size_t bytes)
 static int get(void *context, const char *key, void *value, size_t capacity, size_t *bytes,
                double timeout)
 {
-    (void)context, (void)capacity, (void)timeout;
+    (void)context, (void)capacity;
+    if (!slot_of(key)->size && timeout > 0)
+        nap();
     *bytes = slot_of(key)->size;
     memcpy(value, &slot_of(key)->value, *bytes);
     return *bytes == 0;
@@ -77,26 +84,27 @@ static control_t *join(int rank)
     return control;
 }
 
-static void nap(void)
-{
-    usleep((useconds_t)(1000 + 100 * size));
-}
-
 /* Fails unless all but the culprit succeed. */
 static void run_ranks(void (*play)(int rank), int bad_rank)
 {
     static pid_t pids[MOST_RANKS];
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     culprit = bad_rank;
+    int gate[2]; /* Ranks that ran already would starve the forking of the rest. */
+    assert_int_equal(pipe(gate), 0);
     for (int rank = 0; rank < size; rank++) {
         pids[rank] = fork();
         assert_true(pids[rank] >= 0);
         if (pids[rank] == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
+            close(gate[1]);
+            require(read(gate[0], &(char){0}, 1) == 0, "gate");
             play(rank);
             _exit(0);
         }
     }
+    close(gate[0]);
+    close(gate[1]);
     int failures = 0, status;
     for (int rank = 0; rank < size; rank++)
         failures += rank != culprit && (waitpid(pids[rank], &status, 0) < 0 || status != 0);

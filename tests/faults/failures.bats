@@ -1,0 +1,71 @@
+# One test for each kind of failure and its words. chaos.bats spreads them over calls and layouts.
+
+load common
+
+@test "a killed rank is named by all, also by those far from it" {
+    COLL_TEST_FANOUT=1 run job 0,0,1,1,2 "$RANK_PROGRAM" fault=kill victim=1 at=5 calls=9999
+    assert_failed 4 6 "rank 1 \($HOSTNAME\) has died"
+    assert_failed_within 5
+}
+
+@test "a rank that exits with 0 early is named" {
+    run job 3 "$RANK_PROGRAM" fault=exit victim=2 at=finalize
+    assert_failed 2 6 "rank 2 \($HOSTNAME\) has died, or exited without coll_finalize"
+}
+
+@test "a forked child that lives on does not hide its parent's death" {
+    run job 0,0,1 "$RANK_PROGRAM" fault=fork-and-kill victim=0 at=5 calls=9999
+    assert_failed 2 6 "rank 0 \($HOSTNAME\) has died"
+    assert_failed_within 5
+}
+
+@test "a stopped rank is named near the deadline, with the call and the arrivals" {
+    COLL_TIMEOUT=2 run job --grace 1 4 "$RANK_PROGRAM" fault=stop victim=2 at=7 call=allreduce
+    assert_failed 3 7 "rank 2 \($HOSTNAME\) is stopped.* Waited [23]\.. s in coll_.*, call [0-9]+\. Arrived: 0-1,3\."
+    assert_ranks 3 "done"
+}
+
+@test "a rank that is stuck in its own code is named with its world rank" {
+    COLL_TIMEOUT=2 run job --grace 1 4 "$RANK_PROGRAM" fault=absent victim=3 at=1 split=1 seed=2 calls=999
+    assert_failed 3 '[67]' "rank (3 \($HOSTNAME|0 \($HOSTNAME, world rank 3)\) has not .* stuck in its own code"
+}
+
+@test "a rank that never starts is named, not the ranks below it in the tree" {
+    COLL_TEST_FANOUT=2 COLL_TIMEOUT=2 run job --grace 3 5 "$RANK_PROGRAM" fault=exit victim=1 at=init
+    assert_failed 4 '[47]' "rank 1 has not joined.* in coll_init\. Arrived: "
+}
+
+@test "a slow rank inside the deadline is no failure" {
+    COLL_TIMEOUT=4 run job 0,0,1 "$RANK_PROGRAM" fault=slow delay=1.5 victim=1 at=3 call=allreduce
+    assert_success
+}
+
+@test "calls that disagree are both shown, though they would take different algorithms" {
+    run job 0,0,1 "$RANK_PROGRAM" fault=far-count victim=2 at=4 call=allreduce most=1
+    assert_failed 3 8 "the ranks disagree at call [0-9]+: rank 2 \($HOSTNAME\) called coll_allreduce\(count=100003, .*, but rank 0 \($HOSTNAME\) called coll_allreduce\(count=1, "
+    refute_contains " passed "
+}
+
+@test "one rank's bad argument fails the call on all" {
+    run job 3 "$RANK_PROGRAM" fault=null victim=0 at=4 call=allgather
+    assert_failed 3 8 ".*: rank 0 \($HOSTNAME\) called coll_allgather\(.*\) with a NULL pointer, but"
+    refute_contains " passed "
+}
+
+@test "coll_abort reaches all ranks with its reason" {
+    run job 0,1,1 "$RANK_PROGRAM" fault=abort victim=1 at=3 calls=9999
+    assert_failed 3 9 "rank 1 \($HOSTNAME\): .*the loss is NaN"
+}
+
+@test "a setting that differs is refused on all ranks" {
+    run job 3 bash -c 'COLL_REPRODUCIBLE=$((RANK == 0)) exec "$0"' "$RANK_PROGRAM"
+    assert_failed 3 2 ".*: rank 0 \($HOSTNAME\) has COLL_REPRODUCIBLE=1, but rank 1 .* has COLL_REPRODUCIBLE=0"
+}
+
+@test "a setting that is malformed on one rank does not leave the others waiting" {
+    for setting in COLL_TIMEOUT=soon COLL_NET=none0; do
+        run job 3 bash -c '((RANK != 2)) || export "$1"; exec "$0"' "$RANK_PROGRAM" "$setting"
+        assert_failed 1 2 "$setting"
+        assert_failed 2 6 "rank 2 \($HOSTNAME\): $setting"
+    done
+}

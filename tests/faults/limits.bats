@@ -1,0 +1,47 @@
+load common
+
+# Runs twelve jobs at once, in which the victim is allowed FIRST, FIRST + 1, ... of a resource.
+starve() {
+    local allowed jobs=()
+    for ((allowed = $3; allowed < $3 + 12; allowed++)); do
+        COLL_TIMEOUT=3 UCX_TLS=tcp job 0,0,1 "$RANK_PROGRAM" fault="$1" victim="$2" at=init \
+            allowed="$allowed" split=1 calls=6 >"$BATS_TEST_TMPDIR/$allowed.out" 2>&1 &
+        jobs+=($!)
+    done
+    wait "${jobs[@]}" || true
+}
+
+# sweep FAULT VICTIM REGEX: allows ever more, until the job gets by. Each failure must say so.
+sweep() {
+    local allowed failures=0
+    for ((allowed = 0; ; allowed++)); do
+        ((allowed % 12)) || starve "$1" "$2" "$allowed"
+        run cat "$BATS_TEST_TMPDIR/$allowed.out"
+        assert_ranks 3 "done"
+        refute_contains " broken "
+        [[ $output == *" failed "* ]] || break
+        assert_matches "^rank $2 failed [0-9.]+ $3"
+        failures=$((failures + 1))
+    done
+    ((failures > 8)) || fail "only $failures jobs ran short"
+}
+
+@test "whichever allocation fails, every rank gets a status" {
+    sweep memory 0 '3 .*(out of memory|Cannot allocate memory)'
+}
+
+@test "wherever descriptors run out, every rank gets a status" {
+    sweep descriptors 1 '[35] .*Too many open files'
+}
+
+@test "malformed launcher variables are named" {
+    for setting in RANK=one RANK=-1 RANK=2 WORLD_SIZE=0 WORLD_SIZE=99999999999999999999 \
+        MASTER_PORT=65535 MASTER_PORT=http COLL_PORT=70000 MASTER_ADDR='[::1]:29500' COLL_WIREUP=mpi; do
+        run env RANK=1 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 MASTER_PORT=1 "$setting" "$RANK_PROGRAM"
+        assert_matches "failed [0-9.]+ 2 .*${setting%%=*}="
+    done
+    for name in RANK MASTER_ADDR MASTER_PORT; do
+        run env RANK=1 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 MASTER_PORT=1 "$name=" "$RANK_PROGRAM"
+        assert_matches "failed [0-9.]+ 2 $name is not set"
+    done
+}

@@ -1,0 +1,244 @@
+/*
+ * One rank of a seeded job that checks every result, and in which one rank may be told to fail.
+ *
+ *   fault-rank [NAME=VALUE...]
+ *     seed, calls, most or count (elements), call (its kind from `at` on), split (1: half of the
+ * calls use a split), rounds (of init to finalize), until (a file whose appearance ends the calls)
+ *     fault, victim, at (init, split, finalize or a call's number), delay (seconds), allowed
+ *
+ * It prints lines "rank R EVENT TIME [DETAIL]", for the events ready, fault, passed (the call at
+ * which the victim disagrees), failed (with the status and message), broken (a promise) and done.
+ */
+#include "libcoll/base/util.h"
+#include "tests/faults/scarcity.h"
+#include "tests/faults/work.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { IN_FLIGHT = 3 };
+
+static char **arguments;
+static int rank = -1;
+static bool failed;
+
+static const char *text(const char *name, const char *otherwise)
+{
+    size_t length = strlen(name);
+    for (char **argument = arguments; *argument; argument++)
+        if (strncmp(*argument, name, length) == 0 && (*argument)[length] == '=')
+            return *argument + length + 1;
+    return otherwise;
+}
+
+static long number(const char *name, const char *otherwise)
+{
+    return strtol(text(name, otherwise), NULL, 10);
+}
+
+static bool is(const char *name, const char *value)
+{
+    return strcmp(text(name, ""), value) == 0;
+}
+
+static void say(const char *event, const char *detail)
+{
+    dprintf(STDOUT_FILENO, "rank %d %s %.4f %s\n", rank, event, clock_seconds(), detail);
+}
+
+static void promise(bool kept, const char *what)
+{
+    if (!kept) {
+        say("broken", what);
+        exit(2);
+    }
+}
+
+static coll_status_t check(coll_status_t status)
+{
+    if (status && !failed) {
+        char detail[1100];
+        snprintf(detail, sizeof detail, "%d %s", status, coll_last_error());
+        say("failed", detail);
+        failed = true;
+    }
+    return status;
+}
+
+/* A timer's signal strikes wherever the rank then is. */
+static void strike(int signal, double delay)
+{
+    timer_t timer;
+    long nanoseconds = (long)(delay * 1e9);
+    struct itimerspec when = {.it_value = {nanoseconds / 1000000000, nanoseconds % 1000000000}};
+    if (nanoseconds == 0)
+        raise(signal);
+    else if (timer_create(CLOCK_MONOTONIC,
+                          &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal},
+                          &timer) == 0)
+        timer_settime(timer, 0, &when, NULL);
+}
+
+static void commit_fault(coll_comm_t *comm)
+{
+    double delay = strtod(text("delay", "0"), NULL);
+    say("fault", text("fault", ""));
+    /* A data loader's worker, which outlives its parent. */
+    if (is("fault", "fork-and-kill") && fork() == 0) {
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        _exit(coll_barrier(comm) == COLL_ERR_ARGUMENT ? (int)sleep(8) : 1);
+    }
+    if (is("fault", "kill") || is("fault", "fork-and-kill") || is("fault", "stop"))
+        strike(is("fault", "stop") ? SIGSTOP : SIGKILL, delay);
+    if (is("fault", "exit"))
+        exit(0);
+    if (is("fault", "absent"))
+        pause();
+    if (is("fault", "slow"))
+        usleep((useconds_t)(delay * 1e6));
+    if (is("fault", "abort"))
+        coll_abort(comm, "the loss is NaN");
+    if (is("fault", "barrier"))
+        check(coll_barrier(comm));
+    if (is("fault", "memory"))
+        scarcity_fail_allocation(number("allowed", "0"));
+    if (is("fault", "descriptors"))
+        scarcity_limit_descriptors(number("allowed", "0"));
+}
+
+static bool is_victim(void)
+{
+    return rank == number("victim", "-2");
+}
+
+static void arrive(const char *place, coll_comm_t *comm)
+{
+    if (is_victim() && is("at", place))
+        commit_fault(comm);
+}
+
+static void disagree(work_t *work)
+{
+    work->count += is("fault", "count");
+    work->count *= is("fault", "far-count") ? 3 : 1;
+    work->count += is("fault", "far-count") ? 100000 : 0;
+    work->null_buffers = is("fault", "null");
+    if (is("fault", "type")) /* one of the same size */
+        work->dtype = work->dtype <= COLL_INT64 ? work->dtype + 4 : work->dtype - 4;
+    if (is("fault", "op"))
+        work->op = work->op == COLL_SUM ? COLL_MAX : COLL_SUM;
+    if (is("fault", "root"))
+        work->root = (work->root + 1) % coll_size(work->comm);
+    if (is("fault", "call"))
+        work->kind = work->kind == WORK_ALLREDUCE ? WORK_ALLGATHER : WORK_ALLREDUCE;
+}
+
+static long faulty_call(void)
+{
+    return number("at", "0");
+}
+
+static work_t draw(coll_comm_t *world, coll_comm_t *part, long call)
+{
+    uint64_t salt = hash_step((uint64_t)number("seed", "1"), (uint64_t)call);
+    bool in_part = part && salt % 2 && call != faulty_call();
+    work_t work = work_draw(in_part ? part : world, salt, (size_t)number("most", "4096"));
+    for (int kind = 0; kind < WORK_KINDS; kind++)
+        if (is("call", work_names[kind]) && call >= faulty_call())
+            work.kind = kind;
+    if (text("count", NULL))
+        work.count = (size_t)number("count", "");
+    if (is_victim() && call == faulty_call()) {
+        commit_fault(world);
+        disagree(&work);
+    }
+    return work;
+}
+
+/* What the library promises after a failure. */
+static void check_aftermath(coll_comm_t *comm, work_t *works, int count)
+{
+    for (int i = 0; i < count; i++)
+        work_reuse(&works[i]);
+    double start = clock_seconds();
+    promise(coll_barrier(comm) && clock_seconds() < start + 1, "a later call fails at once");
+    usleep(30000);
+    promise(coll_finalize(comm) && clock_seconds() < start + 3, "finalize returns the failure");
+    for (int i = 0; i < count; i++)
+        promise(work_is_untouched(&works[i]), "buffers are left alone");
+}
+
+/* Makes `count` calls from `first` on: one blocking, or several in flight. */
+static void run_calls(coll_comm_t *world, coll_comm_t *part, long first, int count)
+{
+    work_t works[IN_FLIGHT];
+    coll_comm_t *broken = NULL;
+    for (int i = 0; i < count; i++) {
+        works[i] = draw(world, part, first + i);
+        work_start(&works[i], count == 1);
+    }
+    for (int i = count - 1; i >= 0; i--) {
+        coll_status_t status = work_wait(&works[i]);
+        promise(work_is_right(&works[i]), "the result is right");
+        if (!status && first + i == faulty_call())
+            say("passed", "");
+        if (status && !works[i].null_buffers && !failed && check(status))
+            broken = works[i].comm;
+    }
+    if (broken)
+        check_aftermath(broken, works, count);
+    for (int i = 0; i < count; i++)
+        work_free(&works[i]);
+}
+
+static bool is_over(coll_comm_t *world, long call)
+{
+    if (!text("until", NULL))
+        return call > number("calls", "20");
+    int over = access(text("until", NULL), F_OK) == 0;
+    return check(coll_allreduce(world, &over, &over, 1, COLL_INT32, COLL_MAX)) || over;
+}
+
+/* After a failure it leaves as programs do, without finalizing its other communicators. */
+static void run_job(void)
+{
+    /* Static, so that the leak checker accepts that. */
+    static coll_comm_t *world, *part;
+    arrive("init", NULL);
+    if (check(coll_init(NULL, &world)))
+        return;
+    rank = coll_rank(world);
+    char size[32];
+    snprintf(size, sizeof size, "of %d", coll_size(world));
+    say("ready", size);
+    arrive("split", world);
+    if (failed || (number("split", "0") && check(coll_split(world, rank % 2, -rank, &part))))
+        return;
+    for (long call = 1; !failed && !is_over(world, call);) {
+        int count = hash_step((uint64_t)number("seed", "1"), ~(uint64_t)call) % 3 ? 1 : IN_FLIGHT;
+        run_calls(world, part, call, count);
+        call += count;
+    }
+    if (failed || check(coll_finalize(part)))
+        return;
+    arrive("finalize", world);
+    check(coll_finalize(world));
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const names[] = {"SLURM_PROCID", "PMIX_RANK", "RANK"};
+    arguments = argv + (argc > 0);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (getenv(names[i]))
+            rank = (int)strtol(getenv(names[i]), NULL, 10);
+    for (long round = number("rounds", "1"); round > 0 && !failed; round--)
+        run_job();
+    bool struck = scarcity_end();
+    say("done", struck ? "after a failed allocation" : "");
+    return failed;
+}

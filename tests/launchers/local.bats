@@ -1,0 +1,58 @@
+# Launchers that need no scheduler.
+
+load ../faults/common
+
+setup() {
+    export COLL_LOG=info
+}
+
+mpirun() {
+    timeout 60 mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none "$@"
+}
+
+@test "alone, a program is a world of one, also in a batch script" {
+    SLURM_NTASKS=4 SLURM_PROCID=0 run "$RANK_PROGRAM" rounds=2
+    assert_world single 1 2
+}
+
+@test "RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT suffice, for repeated inits too" {
+    run job 3 "$RANK_PROGRAM" rounds=5 split=1
+    assert_world env 3 5
+}
+
+@test "variables may have spaces and any case, a host name, and rank 0 may come last" {
+    COLL_WIREUP=' Env' run job 2 bash -c '((RANK)) || sleep 0.5
+        RANK=" $RANK " MASTER_ADDR=$(printf "localhost\r") exec "$0"' "$RANK_PROGRAM"
+    assert_world env 2
+}
+
+@test "Open MPI's mpirun" {
+    run mpirun -n 3 "$RANK_PROGRAM" rounds=3
+    assert_world pmix 3 3
+}
+
+@test "libcoll may start and end before, inside or after MPI" {
+    run mpirun -n 2 "$BUILD/tests/beside-mpi" cmCcMC
+    assert_world pmix 2 2
+    assert_contains "c=0,2 m=2,2 C=2,0 c=2,2 M=0,2 C=0,0"
+    run mpirun -n 2 "$BUILD/tests/beside-mpi" mcCM
+    assert_world pmix 2
+    assert_contains "m=2,0 c=2,2 C=2,0 M=0,0"
+    run mpirun -n 2 "$BUILD/tests/beside-mpi" cC
+    assert_world pmix 2
+}
+
+@test "a launcher inside a PMIx job of one task does not make worlds of one" {
+    run mpirun -n 1 "$ROOT/tests/ranks/launch" 2 bash -c \
+        'export $(tr "\0" "\n" <"/proc/$PPID/environ" | grep ^PMIX_); exec "$0"' "$RANK_PROGRAM"
+    assert_world env 2
+}
+
+@test "a launcher that offers no wireup is an error, unless COLL_WIREUP=single" {
+    PMI_SIZE=2 run "$RANK_PROGRAM"
+    assert_matches "failed [0-9.]+ 4 .*PMI_SIZE=2"
+    COLL_WIREUP=pmix run "$RANK_PROGRAM"
+    assert_matches "failed [0-9.]+ 4 .*PMIx"
+    PMI_SIZE=2 COLL_WIREUP=single run "$RANK_PROGRAM"
+    assert_world single 1
+}

@@ -1,0 +1,81 @@
+# Every node has a second network, a third with only IPv6, and the same docker0.
+
+load ../lib/cluster
+load ../faults/common
+
+setup_file() {
+    cluster_start --hook 'ip link add docker0 up type bridge
+        ip link add veth0 up master docker0 type veth peer name veth1
+        ip link set veth1 up
+        ip address add 172.17.0.1/16 dev docker0
+        minicluster link fast eth1 10.88.0.$((MINICLUSTER_INDEX + 1))/24
+        minicluster link six eth2 fd00::1:$MINICLUSTER_INDEX/64'
+}
+
+teardown_file() { cluster_stop; }
+teardown() { cluster_reset; }
+
+step() {
+    COLL_LOG=info run timeout 60 srun "$@"
+}
+
+# Prints the KiB that n2 has sent on eth0, eth1 and eth2.
+sent() {
+    on n2 cat /sys/class/net/eth{0,1,2}/statistics/tx_bytes | awk '{ printf "%d ", $1 / 1024 }'
+}
+
+# assert_traffic_on INDEX SRUN_ARGUMENT...: megabytes on that interface, and little on the others.
+assert_traffic_on() {
+    local before after i
+    read -ra before <<<"$(sent)"
+    step -N3 "${@:2}" "$RANK_PROGRAM" call=allreduce count=500000 calls=2
+    assert_success
+    read -ra after <<<"$(sent)"
+    for i in 0 1 2; do
+        ((i == $1 ? after[i] - before[i] > 2000 : after[i] - before[i] < 200)) ||
+            fail "eth$i carried $((after[i] - before[i])) KiB"
+    done
+}
+
+@test "srun --ddp uses PMIx, for repeated inits too, and is not misled by docker0" {
+    step -N3 -n5 -m cyclic --ddp "$RANK_PROGRAM" rounds=3 split=1 most=100000
+    assert_world pmix 5 3
+}
+
+@test "srun --ddp without PMIx makes one world of the trainer" {
+    step -N3 -n4 --ddp --mpi=none ddp-mlp
+    assert_world env 4
+    assert_equal "$(grep -c '^done steps' <<<"$output")" 1
+}
+
+@test "plain srun is an error that names --ddp and ddp-run, never solo runs" {
+    step -N3 -n4 ddp-mlp
+    assert_failure
+    assert_matches 'srun --ddp .*ddp-run'
+    refute_contains "done steps"
+}
+
+@test "torchrun's workers make one world, though they inherit one PMIx identity" {
+    step -N2 --ddp /usr/bin/python3 -m torch.distributed.run --nproc_per_node=2 --redirects=1 \
+        --tee=1 --log_dir="$BATS_TEST_TMPDIR" --no_python "$RANK_PROGRAM"
+    assert_world env 4
+}
+
+@test "libcoll lives beside a PyTorch group" {
+    step -N2 --ddp --mpi=none /usr/bin/python3 "$BATS_TEST_DIRNAME/beside_torch.py" "$BUILD/lib/libcoll.so"
+    assert_world env 2
+    assert_contains "ranks 0 and 0: 8"
+    assert_contains "ranks 1 and 1: 8"
+}
+
+@test "COLL_NET moves data and control to the named network" {
+    COLL_NET=10.88.0.0/24 assert_traffic_on 1 --ddp
+    assert_contains "joined rank 0 at 10.88.0.2:"
+    COLL_NET=eth0 assert_traffic_on 0 --ddp
+    assert_contains "joined rank 0 at 10.77.0.1:"
+}
+
+@test "an IPv6-only network carries the env wireup, control and data" {
+    assert_traffic_on 2 --ddp --mpi=none --ddp-net=fd00::/64
+    assert_contains "joined rank 0 at [fd00::1:1]:"
+}
