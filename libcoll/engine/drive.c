@@ -2,6 +2,7 @@
 
 #include "libcoll/engine/link.h"
 #include "libcoll/engine/queue.h"
+#include "libcoll/engine/stage.h"
 
 #include <poll.h>
 #include <sched.h>
@@ -11,6 +12,7 @@
 enum { CROWDED_YIELDS = 64 };
 
 #define SPIN_SECONDS 20e-6
+#define CROWDED_SPIN_SECONDS 5e-6
 #define STALL_SECONDS 1e-3
 
 /* Verdicts and addresses wake no sleeper, nor does the transport that it is not sleeping on. */
@@ -106,6 +108,20 @@ static void step_aside(coll_comm_t *comm)
     pthread_mutex_lock(&comm->lock);
 }
 
+/*
+ * On a crowded core, spinning keeps a peer from running. But a tiny exchange takes half as many
+ * switches if the last rank of each core to arrive stays for the result.
+ */
+static bool worth_spinning(coll_comm_t *comm, double idle)
+{
+    const lane_t *lane = &comm->run.lanes[0];
+    if (!comm->crowded)
+        return idle < SPIN_SECONDS;
+    return idle < CROWDED_SPIN_SECONDS && lane->stage && comm->selector.tiny_bytes &&
+           lane->stage->kind == STAGE_EXCHANGE && comm->run.busy_lanes == 1 &&
+           exchange_waits_elsewhere(comm, lane);
+}
+
 void drive(coll_comm_t *comm, driver_t *driver)
 {
     if (atomic_load_explicit(&comm->contenders, memory_order_relaxed) > 0) {
@@ -126,6 +142,6 @@ void drive(coll_comm_t *comm, driver_t *driver)
     double idle = drive_note_idle(comm);
     if (idle >= driver->patience)
         sleep_briefly(comm, idle);
-    else if (comm->crowded || idle >= SPIN_SECONDS)
+    else if (!worth_spinning(comm, idle))
         yield(comm);
 }

@@ -15,6 +15,9 @@ void direct_cancel(coll_comm_t *comm);
 /* Takes over an exchange whose whole block the short cut has posted. */
 void exchange_resume(coll_comm_t *comm, lane_t *lane);
 
+/* True if the ranks that this exchange still waits for all run on other cores. */
+bool exchange_waits_elsewhere(coll_comm_t *comm, const lane_t *lane);
+
 /* True once every other local rank has published in the lane's current use. */
 bool exchange_arrived(coll_comm_t *comm, lane_t *lane);
 

@@ -4,6 +4,8 @@
  */
 #include "libcoll/engine/stage.h"
 
+#include <sched.h>
+
 enum { POST, WAIT };
 
 static bool contributes(const stage_t *stage, int member)
@@ -112,6 +114,22 @@ bool exchange_arrived(coll_comm_t *comm, lane_t *lane)
             !slot_holds(node_slot(node, lane->index, lane->round), token))
             return false;
     lane->round = 0;
+    return true;
+}
+
+bool exchange_waits_elsewhere(coll_comm_t *comm, const lane_t *lane)
+{
+    const node_t *node = &comm->node;
+    _Atomic int16_t *cpus = node->header->cpus, *own = &cpus[node->rank % NODE_CPU_HINTS];
+    int16_t cpu = (int16_t)sched_getcpu();
+    if (atomic_load_explicit(own, memory_order_relaxed) != cpu)
+        atomic_store_explicit(own, cpu, memory_order_relaxed);
+    uint64_t token = node_token(node, lane->index, comm->run.stamp, 0);
+    for (int peer = lane->round; peer < node->size; peer++)
+        if (peer != node->rank &&
+            atomic_load_explicit(&cpus[peer % NODE_CPU_HINTS], memory_order_relaxed) == cpu &&
+            !slot_holds(node_slot(node, lane->index, peer), token))
+            return false;
     return true;
 }
 

@@ -2,8 +2,11 @@
 
 #include "libcoll/base/util.h"
 
-/* Traffic to distant ranks shares switch links, which a ring avoids: it counts a quarter more. */
-enum { NEAR_QUARTERS = 4, FAR_QUARTERS = 5 };
+/*
+ * Traffic to distant ranks shares switch links, which a ring avoids: it counts a quarter more.
+ * A core adds a block in about half the time that it takes to arrive.
+ */
+enum { NEAR_QUARTERS = 4, FAR_QUARTERS = 5, ADD_QUARTERS = 2 };
 
 profile_t cost_profile(const algorithm_t *algorithm, int size)
 {
@@ -17,6 +20,7 @@ profile_t cost_profile(const algorithm_t *algorithm, int size)
         size_t blocks = max_size(step.to == NOBODY ? 0 : (size_t)step.send.count,
                                  step.from == NOBODY ? 0 : (size_t)step.into.count);
         profile.load += blocks * (peer == 1 || peer == size - 1 ? NEAR_QUARTERS : FAR_QUARTERS);
+        profile.load += step.action == COMBINE ? (uint64_t)step.into.count * ADD_QUARTERS : 0;
         profile.rounds++;
     }
     return profile;

@@ -23,7 +23,7 @@ typedef struct {
     const algorithm_t *algorithm;
     int blocks, depth;
     int rounds;    /* those with a message */
-    uint64_t load; /* blocks moved, in quarters */
+    uint64_t load; /* blocks moved and added, in quarters */
 } profile_t;
 
 profile_t cost_profile(const algorithm_t *algorithm, int size);

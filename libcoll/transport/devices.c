@@ -79,7 +79,8 @@ void devices_choose(const net_address_t *addresses, int count, uint64_t host,
         if (devices->names[0])
             break;
     }
-    if (loopback)
+    /* Each device costs a system call in every poll, and the others reach this host too. */
+    if (loopback && !devices->names[0])
         add_name(devices, loopback);
 }
 

@@ -24,10 +24,13 @@ typedef struct {
     char data[];
 } slot_t;
 
+enum { NODE_CPU_HINTS = 1024 };
+
 typedef struct {
     _Atomic uint32_t sleepers;
     _Atomic uint32_t bell;
     _Atomic uint32_t broken; /* a rank has taken back buffers that others may still be reading */
+    _Atomic int16_t cpus[NODE_CPU_HINTS]; /* where each rank last waited for a crowded core */
 } node_header_t;
 
 typedef struct {

@@ -100,8 +100,8 @@ static void devices_that_lead_nowhere_are_dropped(void **state)
 {
     (void)state;
     const char *host = "lo=127.0.0.1 docker0=172.17.0.1 eth0=10.0.0.1 cni0=10.244.1.1";
-    assert_string_equal(chosen(host, "docker0=172.17.0.1 ens5=10.0.0.2")->names, "eth0,lo");
-    assert_string_equal(chosen(host, "docker0=172.17.0.1 ens5=10.9.0.2")->names, "eth0,cni0,lo");
+    assert_string_equal(chosen(host, "docker0=172.17.0.1 ens5=10.0.0.2")->names, "eth0");
+    assert_string_equal(chosen(host, "docker0=172.17.0.1 ens5=10.9.0.2")->names, "eth0,cni0");
     assert_string_equal(chosen(host, NULL)->names, "lo");
     assert_string_equal(chosen("eth0=10.0.0.1", NULL)->names, "eth0");
     assert_false(chosen("eth0=10.0.0.1 eth1=fd00::1", "eth0=10.0.0.2 eth1=fd00::2")->ipv6);
