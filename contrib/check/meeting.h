@@ -1,0 +1,14 @@
+/*
+ * The ranks meet at MASTER_ADDR:MASTER_PORT over plain TCP, as a framework would. This needs no
+ * libcoll, so it can explain a network on which coll_init would only wait.
+ */
+#ifndef CHECK_MEETING_H
+#define CHECK_MEETING_H
+
+#include "contrib/check/identity.h"
+
+/* Whether all ranks arrived within `timeout` seconds, with variables that agree. Reports why not.
+ */
+bool meet(const identity_t *self, double timeout);
+
+#endif
