@@ -3,6 +3,7 @@
 #include "spank/ports.h"
 #include "spank/variables.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum { ROWS_MOST = 8, COLUMNS = 7, CELL_SIZE = 2 * NODE_NAME_SIZE + 2, PAGE_WIDTH = 100 };
@@ -107,7 +108,7 @@ static void name_origin(char *text, size_t size, enum origin origin, const struc
     static const char *const names[ORIGIN_COUNT] = {
         [ORIGIN_LAYOUT] = "Slurm's layout",      [ORIGIN_ADDRESS] = "the route to srun",
         [ORIGIN_RANDOM] = "made for this step",  [ORIGIN_GPUS] = "the GPUs granted",
-        [ORIGIN_TORCHRUN] = "one task per node", [ORIGIN_HOSTNAME] = "loopback or unknown name",
+        [ORIGIN_TORCHRUN] = "one task per node", [ORIGIN_HOSTNAME] = "an unusable host name",
         [ORIGIN_PROFILE] = "profiles",           [ORIGIN_USER] = "left to your environment",
     };
     bool named = origin == ORIGIN_NET || (origin == ORIGIN_ADDRESS && *master->net);
@@ -141,8 +142,8 @@ static void print_origin(FILE *log, const char *origin_name, enum origin origin,
         fputc('\n', log);
 }
 
-void explain(FILE *log, const struct report *const *nodes, const struct answer *answer,
-             const char *implied)
+static void print_all(FILE *log, const struct report *const *nodes, const struct answer *answer,
+                      const char *implied)
 {
     struct values values;
     variables_compute(nodes[0], answer, &values);
@@ -159,4 +160,16 @@ void explain(FILE *log, const struct report *const *nodes, const struct answer *
         fprintf(log, "  %-25s an APPTAINERENV_ copy of each value above\n", "profile apptainer");
     if (implied && *implied)
         fprintf(log, "ddp: implied, unless a flag of yours says otherwise:%s\n", implied);
+}
+
+void explain(FILE *log, const struct report *const *nodes, const struct answer *answer,
+             const char *implied)
+{
+    /* In one write, or under ddp-run the other tasks' output could land inside the table. */
+    char text[4 * PIPE_BUF] = "";
+    FILE *page = fmemopen(text, sizeof text - 1, "w");
+    print_all(page ? page : log, nodes, answer, implied);
+    if (page)
+        fclose(page);
+    fputs(text, log);
 }

@@ -22,5 +22,28 @@ $(PLUGIN): $(PLUGIN_HOOKS) $(DDP_CORE) spank/slurm/exports.map
 install-plugin: $(PLUGIN)
 	install -Dm644 $(PLUGIN) '$(DESTDIR)$(LIBDIR)/slurm/spank_ddp.so'
 	install -Dm644 spank/spank_ddp.8 '$(DESTDIR)$(PREFIX)/share/man/man8/spank_ddp.8'
-	sed 's|@PLUGIN@|$(LIBDIR)/slurm/spank_ddp.so|' contrib/plugstack.conf >$(BUILD)/ddp.conf
-	install -Dm644 $(BUILD)/ddp.conf '$(DESTDIR)$(PREFIX)/share/slurm-ddp/ddp.conf'
+	sed 's|@PLUGIN@|$(LIBDIR)/slurm/spank_ddp.so|' contrib/plugstack.conf | \
+	    install -Dm644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/slurm-ddp/ddp.conf'
+
+# A plugin of some later release, for the test in which versions differ.
+test-programs: $(BUILD)/tests/spank_ddp_next.so
+$(BUILD)/tests/spank_ddp_next.so: $(wildcard spank/*.[ch] spank/*/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(SLURM_CFLAGS) -DEXCHANGE_VERSION=1000 -o $@ $(filter %.c,$^) $(PLUGIN_LIBS)
+
+$(patsubst %,$(BUILD)/tests/ddp_%_test,settings roster exchange): $(DDP_CORE)
+$(patsubst %,$(BUILD)/tests/%_fuzz,site options message meeting_file): $(DDP_CORE)
+$(BUILD)/tests/options_fuzz: $(call objects,contrib/run/placeholders.c)
+$(BUILD)/tests/meeting_file_fuzz: $(call objects,contrib/run/meeting_file.c)
+
+.PHONY: bench-exchange bench-plugin
+BENCHMARKS += bench-exchange bench-plugin
+test-programs: $(BUILD)/tests/exchange_bench
+$(BUILD)/tests/exchange_bench: $(call objects,spank/bench/exchange.c) $(DDP_CORE)
+	$(link)
+
+bench-exchange: $(BUILD)/tests/exchange_bench
+	@$<
+
+bench-plugin: $(PLUGIN)
+	@BUILD=$(abspath $(BUILD)) contrib/minicluster/minicluster salloc -Q -N3 spank/bench/srun-cost

@@ -134,7 +134,7 @@ static bool find(const struct ifaddrs *interfaces, const struct subnet *subnet,
     return best > 0;
 }
 
-static void list_networks(const struct ifaddrs *interfaces, char *list, size_t size)
+void network_list(const struct ifaddrs *interfaces, char *list, size_t size)
 {
     for (const struct ifaddrs *entry = interfaces; entry; entry = entry->ifa_next) {
         if (merit(entry) < 2)
@@ -158,7 +158,7 @@ bool network_choose(const struct ifaddrs *interfaces, const char *name, struct e
                                         : find(interfaces, NULL, name, endpoint))
         return true;
     char list[512] = "";
-    list_networks(interfaces, list, sizeof list);
+    network_list(interfaces, list, sizeof list);
     return fail(problem, "no address on %s; this node has %s. Choose another with --ddp-net", name,
                 *list ? list : "only loopback");
 }
@@ -204,15 +204,28 @@ bool network_outward(int fd, struct endpoint *endpoint)
     return found;
 }
 
+static bool can_bind(const struct addrinfo *address)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool bound = fd >= 0 && bind(fd, address->ai_addr, address->ai_addrlen) == 0;
+    if (fd >= 0)
+        close(fd);
+    return bound;
+}
+
+/* Gloo takes the first of the name's addresses that it can bind, or else loopback. */
 bool network_hostname_is_useless(void)
 {
     char name[HOST_NAME_MAX + 1] = "";
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
     if (gethostname(name, sizeof name - 1) != 0 || getaddrinfo(name, NULL, &hints, &found) != 0)
         return true;
-    struct subnet host = host_from_socket(found->ai_addr);
+    const struct addrinfo *chosen = found;
+    while (chosen && !can_bind(chosen))
+        chosen = chosen->ai_next;
+    struct subnet host = host_from_socket(chosen ? chosen->ai_addr : NULL);
     freeaddrinfo(found);
-    return is_loopback(&host) || contains(&link_local6, &host);
+    return !host.family || is_loopback(&host) || contains(&link_local6, &host);
 }
 
 socklen_t network_socket_address(const char *address, uint32_t port, struct sockaddr_storage *out)

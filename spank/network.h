@@ -19,6 +19,9 @@ struct endpoint {
 /* Checks a subnet or an interface name, and stores it in `name` (NETWORK_NAME_SIZE). */
 bool network_parse(const char *text, char *name, struct problem *problem);
 
+/* Appends this node's usable networks, as in "eth0 10.1.0.0/16, ib0 fd00::/64". */
+void network_list(const struct ifaddrs *interfaces, char *list, size_t size);
+
 /* This node's address on the named network. The problem lists the networks that it does have. */
 bool network_choose(const struct ifaddrs *interfaces, const char *name, struct endpoint *endpoint,
                     struct problem *problem);
@@ -31,7 +34,8 @@ bool network_toward(const struct ifaddrs *interfaces, const char *peer, struct e
 /* This end of a connected socket. False for loopback. */
 bool network_outward(int fd, struct endpoint *endpoint);
 
-/* Whether Gloo would advertise a useless address: the host name is loopback or unknown. */
+/* Whether Gloo would advertise a useless address: the host name is loopback, unknown or
+ * another machine's. */
 bool network_hostname_is_useless(void);
 
 /* Returns the length of the socket address, or 0 if `address` is not numeric. */

@@ -103,7 +103,7 @@ static bool invite(const struct meeting *meeting, const struct report *report,
         return false;
     char cure[LINE_SIZE / 2] = "";
     text_append(cure, sizeof cure, "Check that every task runs ddp-run and sees %s", file.folder);
-    struct server_config config = {listener, ticket, roster, stderr, "the other tasks", cure};
+    struct server_config config = {listener, ticket, roster, stderr, cure, NULL};
     struct server *server = server_create(&config, problem);
     remove_file_on_signals();
     bool invited = server && text_random(ticket->token, sizeof ticket->token, problem) &&

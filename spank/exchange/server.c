@@ -188,7 +188,9 @@ static void tell_parked(struct server *server)
 static const char *absent(const struct server *server, char *names, size_t size)
 {
     roster_absent(server->config.roster, names, size);
-    return *names ? names : server->config.nodes;
+    if (!*names && server->config.name_nodes)
+        server->config.name_nodes(names, size);
+    return *names ? names : "any node";
 }
 
 void server_give_up(struct server *server)

@@ -11,8 +11,9 @@ struct server_config {
     const struct ticket *ticket;
     struct roster *roster;
     FILE *log;
-    const char *nodes; /* what to call the nodes while none has reported */
-    const char *cure;  /* for a node that never reports */
+    const char *cure; /* for a node that never reports */
+    /* Names the step's nodes, in case none of them reports. May be NULL. */
+    void (*name_nodes)(char *names, size_t size);
 };
 
 /* The timeout starts now. Borrows all that the config points to. NULL on failure. */

@@ -24,7 +24,8 @@ static struct {
     pid_t process; /* not one of its forks, and 0 in slurmstepd */
     bool options_read;
     int listener;
-    char implied[256], nodes[256];
+    char implied[256];
+    slurm_step_id_t step;
     struct roster *roster;
     struct server *server;
     pthread_t thread;
@@ -54,14 +55,13 @@ static bool may_cancel(const char *word)
 static int on_option(int id, const char *value, int remote)
 {
     struct problem problem;
-    char word[2];
     if (remote || is_inherited_again(id, value))
         return 0;
     if (!options_set(&client.ticket.options, id, value, &problem))
         refuse(&problem);
     /* The earlier srun starts over, the less it does twice, such as reading a pipe. */
     if (spank_context() == S_CTX_LOCAL && id == OPTION_DDP && !*client.site_problem.text &&
-        !invocation_find(may_cancel, word, sizeof word) && !implied_restart(&client.site, &problem))
+        !invocation_find(may_cancel).text[0] && !implied_restart(&client.site, &problem))
         refuse(&problem);
     return 0;
 }
@@ -128,11 +128,19 @@ static void *serve(void *unused)
     return unused;
 }
 
+/* SPANK does not tell srun the step's nodes. This is our only call to slurmctld, and it is made
+ * only when no node has been heard from for a long time. */
+static void name_nodes(char *names, size_t size)
+{
+    slurm_step_layout_t *layout = slurm_job_step_layout_get(&client.step);
+    if (layout && layout->node_list)
+        text_copy(names, size, layout->node_list);
+    if (layout)
+        slurm_job_step_layout_free(layout);
+}
+
 static bool start_server(struct problem *problem)
 {
-    const char *job_nodes = getenv("SLURM_JOB_NODELIST");
-    text_append(client.nodes, sizeof client.nodes, "the step's nodes in %s",
-                job_nodes ? job_nodes : "the job");
     implied_describe(client.implied, sizeof client.implied);
     struct roster_config roster = {stderr, client.ticket.options.explain, client.implied};
     if (!(client.roster = roster_create(&roster, problem)))
@@ -142,7 +150,7 @@ static bool start_server(struct problem *problem)
         .ticket = &client.ticket,
         .roster = client.roster,
         .log = stderr,
-        .nodes = client.nodes,
+        .name_nodes = name_nodes,
         .cure = "Check that spank_ddp.so is in plugstack.conf there, and that it can reach srun"};
     struct server *server = server_create(&config, problem);
     if (!server)
@@ -164,12 +172,13 @@ static bool start_server(struct problem *problem)
 void client_side_launch(spank_t spank)
 {
     struct problem problem;
-    uint32_t step = 0;
     if (client.listener < 0)
         return;
-    spank_get_item(spank, S_JOB_STEPID, &step);
+    client.step.step_het_comp = NO_VAL;
+    spank_get_item(spank, S_JOB_ID, &client.step.job_id);
+    spank_get_item(spank, S_JOB_STEPID, &client.step.step_id);
     /* salloc's shell is such a step, and inherits the job's --ddp. */
-    if (!client.ticket.options.on || step > SLURM_MAX_NORMAL_STEP_ID)
+    if (!client.ticket.options.on || client.step.step_id > SLURM_MAX_NORMAL_STEP_ID)
         client_side_finish();
     else if (!start_server(&problem))
         refuse(&problem);
@@ -190,13 +199,14 @@ static bool is_mistyped(const char *word)
  * calling any hook. */
 __attribute__((destructor)) static void offer_options(void)
 {
-    char word[64];
-    if (client.process == getpid() && !client.options_read &&
-        invocation_find(is_mistyped, word, sizeof word))
+    if (client.process != getpid() || client.options_read)
+        return;
+    struct word word = invocation_find(is_mistyped);
+    if (*word.text)
         fprintf(stderr,
                 "ddp: error: %s is no option: choose from --ddp, --ddp-net, --ddp-port, "
                 "--ddp-explain\n",
-                word);
+                word.text);
 }
 
 void client_side_finish(void)

@@ -59,8 +59,18 @@ static bool starts_quietly(const char *path)
     return starts;
 }
 
+static bool joins_components(const char *word)
+{
+    return strcmp(word, ":") == 0 || text_starts_with(word, "--het-g") ||
+           text_starts_with(word, "--pack-g");
+}
+
 static bool pmix_is_wanted(void)
 {
+    /* Before 24.11, PMIx in a heterogeneous step can hang srun at exit (Slurm's ticket 16817). */
+    if (SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(24, 11, 0) &&
+        invocation_find(joins_components).text[0])
+        return false;
     const char *type = slurm_conf.mpi_default;
     if (type && strcmp(type, "none") != 0)
         return false;

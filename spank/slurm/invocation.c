@@ -24,7 +24,7 @@ bool invocation_read(const char *name, struct words *words, struct problem *prob
     return done;
 }
 
-bool invocation_find(bool (*matches)(const char *word), char *found, size_t size)
+struct word invocation_find(bool (*matches)(const char *word))
 {
     struct words arguments;
     struct problem ignored;
@@ -32,11 +32,10 @@ bool invocation_find(bool (*matches)(const char *word), char *found, size_t size
     invocation_read("cmdline", &arguments, &ignored);
     while ((word = argz_next(arguments.text, arguments.size, word)) && !matches(word))
         ;
-    bool any = word != NULL;
-    if (any)
-        text_copy(found, size, word);
+    struct word found;
+    text_copy(found.text, sizeof found.text, word ? word : "");
     free(arguments.text);
-    return any;
+    return found;
 }
 
 static char **to_array(const struct words *words)

@@ -13,8 +13,12 @@ struct words {
 /* Reads /proc/self/`name`. The caller frees `text`, also on failure. */
 bool invocation_read(const char *name, struct words *words, struct problem *problem);
 
-/* Copies the first argument that `matches`, and returns whether there is one. */
-bool invocation_find(bool (*matches)(const char *word), char *found, size_t size);
+struct word {
+    char text[64];
+};
+
+/* The start of the first argument that `matches`; empty if there is none. */
+struct word invocation_find(bool (*matches)(const char *word));
 
 /* Starts this program over with another environment. Returns only on failure. */
 void invocation_repeat(const struct words *environment, struct problem *problem);

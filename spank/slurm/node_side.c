@@ -8,11 +8,11 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -126,17 +126,6 @@ static void speak_for_node(spank_t spank, struct report *report)
     post(heard ? board->answer.verdict : VERDICT_FAILED);
 }
 
-/* Until exec a task has slurmstepd's handlers, and would sit through the end of its step. */
-static void die_on_signals(void)
-{
-    static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        struct sigaction action;
-        if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            signal(signals[i], SIG_DFL);
-    }
-}
-
 static bool join(spank_t spank, const struct environment *environment)
 {
     int local_id = 0;
@@ -150,7 +139,8 @@ static bool join(spank_t spank, const struct environment *environment)
     survey_task(&report, environment, &node.ticket.options, &node.site);
     spank_get_item(spank, S_STEP_CPUS_PER_TASK, &report.cpus_per_task);
     report.hostname_is_useless = node.hostname_is_useless;
-    die_on_signals();
+    /* proctrack/linuxproc spares any process called slurmstepd, which would wait on unkillably. */
+    prctl(PR_SET_NAME, "ddp-waiting");
     if (local_id == 0)
         speak_for_node(spank, &report);
     while (node.board->verdict == VERDICT_PENDING)

@@ -1,0 +1,25 @@
+/* What a user types: option values, the command, and ddp-run's placeholders. */
+#include "contrib/run/placeholders.h"
+#include "spank/command.h"
+#include "spank/options.h"
+#include "spank/ports.h"
+#include "tests/fuzz/ddp_fuzz.h"
+
+static void fuzz_lines(int count, char **lines)
+{
+    struct options options = {0};
+    struct problem problem;
+    char again[NETWORK_NAME_SIZE];
+    setenv("RANK", "{RANK}", false);
+    command_classify(count, lines);
+    for (int i = 0; i < count; i++) {
+        for (int id = 0; id < OPTION_COUNT; id++)
+            options_set(&options, id, lines[i], &problem);
+        char *replaced = placeholders_replace(lines[i], &problem);
+        assert(!replaced || strcmp(replaced, lines[i]) == 0);
+        free(replaced);
+    }
+    assert(!options.port || (options.port >= PORT_LOWEST && options.port <= PORT_LAST_BLOCK));
+    if (*options.net)
+        assert(network_parse(options.net, again, &problem) && strcmp(again, options.net) == 0);
+}

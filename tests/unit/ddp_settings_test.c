@@ -1,0 +1,174 @@
+/* Options, site arguments, networks and command lines. */
+#include "spank/command.h"
+#include "spank/site.h"
+#include "tests/unit/ddp_fixtures.h"
+
+static void options_take_values_as_people_type_them(void **state)
+{
+    struct options options = {0};
+    struct problem problem;
+    (void)state;
+    assert_true(options_set(&options, OPTION_DDP, " Neuron,,DEEPSPEED, ", &problem));
+    const char *bare[] = {NULL, "", "(null)"};
+    for (size_t i = 0; i < COUNT_OF(bare); i++) {
+        assert_true(options_set(&options, OPTION_DDP, "OFF", &problem));
+        assert_false(options.on);
+        assert_true(options_set(&options, OPTION_DDP, bare[i], &problem));
+        assert_true(options.on);
+        assert_int_equal(options.profiles, PROFILE_NEURON | PROFILE_DEEPSPEED);
+    }
+    assert_true(options_set(&options, OPTION_PORT, " 65528\r", &problem));
+    assert_int_equal(options.port, 65528);
+
+    const char *nets[][2] = {{"10.1.2.3/16", "10.1.0.0/16"}, {" FD00:0:0::5/64 ", "fd00::/64"},
+                             {"0.0.0.0/0", "0.0.0.0/0"},     {"10.0.0.77/27", "10.0.0.64/27"},
+                             {"bond0.100", "bond0.100"},     {"eth0:1", "eth0:1"}};
+    for (size_t i = 0; i < COUNT_OF(nets); i++) {
+        assert_true(options_set(&options, OPTION_NET, nets[i][0], &problem));
+        assert_string_equal(options.net, nets[i][1]);
+    }
+}
+
+static void wrong_options_are_named_and_change_nothing(void **state)
+{
+    const char *wrong[OPTION_COUNT][12] = {
+        [OPTION_DDP] = {"deepsped", "off,neuron", "neuron;ls", "%n"},
+        [OPTION_PORT] = {"", "1023", "65529", "-1", "+2000", "2000x", "0x800", "4294969296"},
+        [OPTION_NET] = {"", "10.0.0.1", "10.0.0/24", "10.0.0.256/8", "10.0.0.0/33", "10.0.0.0/",
+                        "fd00::1", "fd00::/129", "fe80::/64", "eth0,eth1", "sixteen-letters0"},
+    };
+    (void)state;
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        for (const char **value = wrong[id]; *value; value++) {
+            struct options options = {0};
+            struct problem problem;
+            assert_false(options_set(&options, id, *value, &problem));
+            assert_contains(problem.text, options_help[id].name);
+            assert_false(options.on || options.profiles || options.port || *options.net);
+        }
+    }
+}
+
+static void site_arguments_replace_the_defaults(void **state)
+{
+    struct site site;
+    struct problem problem;
+    (void)state;
+    assert_true(site_parse(&site, 0, NULL, &problem));
+    assert_true(site.port_low == 20000 && site.port_high == 28999 && site.timeout == 900);
+    assert_true(site.pmix && site.kill_on_bad_exit && !site.profiles && !*site.net);
+    char *arguments[] = {"PORTS=1024-1031", "net=ib0",     "mpi=None", "kill_on_bad_exit=no",
+                         "profile=neuron",  "timeout=5\r", "\r"};
+    assert_true(site_parse(&site, COUNT_OF(arguments), arguments, &problem));
+    assert_true(site.port_low == 1024 && site.port_high == 1031 && site.timeout == 5);
+    assert_true(!site.pmix && !site.kill_on_bad_exit && site.profiles == PROFILE_NEURON);
+    assert_string_equal(site.net, "ib0");
+}
+
+static void wrong_site_arguments_are_named(void **state)
+{
+    char *wrong[] = {"ports=1023-2000",
+                     "ports=2000-2006",
+                     "ports=3000-2000",
+                     "ports=2000",
+                     "ports=2000-65536",
+                     "ports",
+                     "net=",
+                     "mpi=pmi2",
+                     "kill_on_bad_exit=2",
+                     "profile=off",
+                     "timeout=0",
+                     "timeout=15m",
+                     "colour=red"};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+        struct site site;
+        struct problem problem;
+        assert_false(site_parse(&site, 1, &wrong[i], &problem));
+        assert_contains(problem.text, wrong[i]);
+    }
+}
+
+static void the_best_address_on_a_network_is_chosen(void **state)
+{
+    const char *table[][3] = {
+        {"lo", "127.0.0.1", "255.0.0.0"},      {"down0", "10.1.0.9", "255.255.0.0"},
+        {"ib0", "fe80::1", "ffff:ffff::"},     {"ib0", "fd00::1", "ffff:ffff::"},
+        {"ib0", "169.254.0.1", "255.255.0.0"}, {"eth1", "fd01::1", "ffff:ffff::"},
+        {"eth1", "10.1.0.1", "255.255.0.0"},   {"eth2", "fe80::2", "ffff:ffff::"}};
+    struct sockaddr_storage addresses[COUNT_OF(table)][2];
+    struct ifaddrs list[COUNT_OF(table) + 1] = {[COUNT_OF(table)] = {.ifa_name = "tun0"}};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        network_socket_address(table[i][1], 0, &addresses[i][0]);
+        network_socket_address(table[i][2], 0, &addresses[i][1]);
+        list[i] = (struct ifaddrs){.ifa_next = &list[i + 1],
+                                   .ifa_name = (char *)table[i][0],
+                                   .ifa_flags = i == 1 ? 0 : IFF_UP | IFF_RUNNING,
+                                   .ifa_addr = (struct sockaddr *)&addresses[i][0],
+                                   .ifa_netmask = (struct sockaddr *)&addresses[i][1]};
+    }
+    const char *choices[][3] = {
+        {"10.1.0.0/16", "10.1.0.1", "eth1"}, {"eth1", "10.1.0.1", "eth1"},
+        {"ib0", "fd00::1", "ib0"},           {"0.0.0.0/0", "10.1.0.1", "eth1"},
+        {"fd01::/16", "fd01::1", "eth1"},    {"lo", "127.0.0.1", "lo"}};
+    struct endpoint endpoint;
+    struct problem problem;
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        assert_true(network_choose(list, choices[i][0], &endpoint, &problem));
+        assert_string_equal(endpoint.address, choices[i][1]);
+        assert_string_equal(endpoint.interface, choices[i][2]);
+    }
+    const char *absent[] = {"eth", "eth2", "down0", "tun0", "10.1.128.0/17"};
+    for (size_t i = 0; i < COUNT_OF(absent); i++) {
+        assert_false(network_choose(list, absent[i], &endpoint, &problem));
+        assert_contains(problem.text, "eth1 10.1.0.0/16");
+    }
+}
+
+static void commands_are_classified_by_what_they_run(void **state)
+{
+    const struct {
+        enum command kind;
+        char *words[8];
+    } cases[] = {
+        {COMMAND_PLAIN, {NULL}},
+        {COMMAND_PLAIN, {"python", "train.py"}},
+        {COMMAND_PLAIN, {"python", "-u"}},
+        {COMMAND_LAUNCHER, {"which", "torchrun"}},
+        {COMMAND_LAUNCHER, {"env", "python", "train.py", "--launcher", "torchrun"}},
+        {COMMAND_LAUNCHER, {"bash", "-c", "torchrun train.py"}},
+        {COMMAND_LAUNCHER, {"ddp-run", "corenet-train", "--ddp.rank", "{DDP_GPU_RANK}"}},
+        {COMMAND_TORCHRUN, {"/venv/bin/torchrun", "train.py", "--standalone"}},
+        {COMMAND_TORCHRUN,
+         {"apptainer", "exec", "--nv", "a.sif", "torchrun", "-m", "x", "--standalone"}},
+        {COMMAND_TORCHRUN, {"python3.11", "-u", "-m", "torch.distributed.run", "--nnodes"}},
+        {COMMAND_TORCHRUN, {"torchrun", "--rdzv_backend", "c10d", "--rdzv-endpoint=a:1", "t.py"}},
+        {COMMAND_TORCHRUN, {"torchrun", "--rdzv-backend=static", "-"}},
+        {COMMAND_TORCHRUN_STANDALONE, {"torchrun", "-r3", "--nproc_per_node", "4", "--standalone"}},
+        {COMMAND_TORCHRUN_STANDALONE, {"uv", "run", "torchrun", "--no_python", "--standalone"}},
+        {COMMAND_TORCHRUN_NO_ENDPOINT, {"torchrun", "--rdzv-backend=c10d", "--rdzv-endpoint", ""}},
+        {COMMAND_TORCHRUN_NO_ENDPOINT,
+         {"torchrun", "--rdzv_back", "c10d", "t.py", "--rdzv-endpoint=a"}},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int count = 0;
+        while (count < 8 && cases[i].words[count])
+            count++;
+        assert_int_equal(i * 10 + command_classify(count, cases[i].words), i * 10 + cases[i].kind);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(options_take_values_as_people_type_them),
+        cmocka_unit_test(wrong_options_are_named_and_change_nothing),
+        cmocka_unit_test(site_arguments_replace_the_defaults),
+        cmocka_unit_test(wrong_site_arguments_are_named),
+        cmocka_unit_test(the_best_address_on_a_network_is_chosen),
+        cmocka_unit_test(commands_are_classified_by_what_they_run),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
