@@ -91,6 +91,9 @@ class Job:
             raise self.failure("the ranks did not form one world")
         if self.library.must_load not in Path(f"/proc/{self.pids[0]}/maps").read_text():
             raise self.failure(f"{self.library.must_load} is not in use")
+        networks = {os.readlink(f"/proc/{pid}/ns/net") for pid in self.pids}
+        if len(networks) != min(self.size, self.place.nodes):
+            raise self.failure(f"the ranks are on {len(networks)} nodes")
         self.cpus = [self.place.cpus[int(hello[0])] for hello in hellos]
         self.version = " ".join(hellos[0][3].split())
         # From the last rank's start, so that the launcher's own pace does not count.

@@ -56,7 +56,9 @@ def open_mpirun(place: Place, mpirun: str, worker: str) -> list[Command]:
 
 
 def hydra(place: Place, mpiexec: str, worker: str) -> list[Command]:
-    remote = ["-hosts", place.hosts, "-launcher", "ssh", "-launcher-exec", REMOTE_SHELL]
+    # Intel's ignores the counts in the list of hosts.
+    remote = ["-hosts", place.hosts, "-ppn", str(place.ranks // place.nodes), "-launcher", "ssh",
+              "-launcher-exec", REMOTE_SHELL]
     return [[*place.enter(0), mpiexec, *(remote if place.nodes > 1 else ["-launcher", "fork"]),
              "-n", str(place.ranks), f"{WORKER}-{worker}"]]
 
