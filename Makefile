@@ -8,7 +8,24 @@ CFLAGS ?= -O2 -g
 # The build folder remembers these two, so that a later `make install` installs the same thing.
 PMIX ?= $(or $(file <$(BUILD)/settings/PMIX),yes)
 SLURM_PREFIX ?= $(file <$(BUILD)/settings/SLURM_PREFIX)
-export SLURM_PREFIX := $(SLURM_PREFIX)
+
+# These folders are written into installed files. Not every shell expands the ~ of PREFIX=~/DIR.
+absolute = $(if $(1),$(shell realpath -ms -- '$(patsubst ~/%,$(HOME)/%,$(1))'))
+override PREFIX := $(call absolute,$(PREFIX))
+override LIBDIR := $(call absolute,$(LIBDIR))
+override SLURM_PREFIX := $(call absolute,$(SLURM_PREFIX))
+export SLURM_PREFIX
+
+ifneq ($(MAKECMDGOALS),clean)
+$(if $(filter yes no,$(PMIX)),,$(error PMIX is 'yes' or 'no', not '$(PMIX)'))
+# The compiler would take the system's headers instead, for a plugin that this Slurm cannot load.
+$(if $(SLURM_PREFIX),$(if $(wildcard $(SLURM_PREFIX)/include/slurm/spank.h),, \
+    $(error SLURM_PREFIX: there is no $(SLURM_PREFIX)/include/slurm/spank.h)))
+endif
+
+slurm_version = $(or $(shell echo SLURM_VERSION_NUMBER | $(CC) -E -P \
+    -include $(SLURM_PREFIX:%=%/include/)slurm/slurm_version.h - 2>/dev/null | tail -n 1), \
+    $(error no Slurm headers: run 'make deps-build', or set SLURM_PREFIX))
 
 # Where programs look for libcoll: in the build tree, and installed. Packages set it empty.
 libdir_from_bin := $(shell realpath -ms --relative-to='$(PREFIX)/bin' '$(LIBDIR)')
@@ -44,6 +61,8 @@ $(BUILD)/settings/%: FORCE
 	@mkdir -p $(@D); echo '$($*)' | cmp -s - $@ || echo '$($*)' >$@
 
 $(LIBCOLL).$(VERSION): $(BUILD)/settings/RPATH
+# An upgraded Slurm's headers may be older than the objects.
+$(call objects,$(wildcard spank/slurm/*.c)): $(BUILD)/settings/slurm_version
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/settings/PMIX $(BUILD)/settings/SLURM_PREFIX
 	@mkdir -p $(@D)
@@ -63,12 +82,12 @@ include $(wildcard */module.mk */*/module.mk) .ci/lint.mk
 bench: $(BENCHMARKS)
 
 # Installs into a scratch folder, to learn which files are ours.
-uninstall:
+uninstall $(addprefix uninstall-,plugin ddp-run library): un%:
 	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
-	$(MAKE) -s install DESTDIR="$$stage"; cd "$$stage"; \
-	find . ! -type d -printf '$(DESTDIR)/%P\0' | xargs -0 rm -fv; \
-	find . -depth -type d -path '*/slurm-ddp*' -printf '$(DESTDIR)/%P\0' | \
-	    xargs -0r rmdir 2>/dev/null || true
+	$(MAKE) -s $* DESTDIR="$$stage"; \
+	find "$$stage" ! -type d -printf '%P\0' | xargs -0 -I {} rm -fv "$(DESTDIR)/{}"; \
+	find "$$stage" -depth -type d -path '*/share/slurm-ddp*' -printf '%P\0' | \
+	    xargs -0 -I {} rmdir "$(DESTDIR)/{}" 2>/dev/null || true
 
 clean:
 	rm -rf $(BUILD)

@@ -14,7 +14,8 @@ run_program() {
     run_program 'echo 1..3; echo ok 1 a; echo not ok 2 b; echo "ok 3 c # skip no GPU"; exit 1'
     assert_failure
     assert_contains "c # skip no GPU"
-    assert_equal "${lines[-1]}" "1 passed, 1 failed, 1 skipped"
+    assert_equal "${lines[-2]}" "1 skipped"
+    assert_equal "${lines[-1]}" "1 passed, 1 failed"
     run_program 'echo 1..1; echo ok 1 a'
     assert_success
     assert_equal "${lines[-1]}" "1 passed, 0 failed"

@@ -15,4 +15,4 @@ test-bare-readme: deps-roots
 	$(call in_root,--fresh bookworm,readme) $(TESTS)
 
 test-bare-site: deps-roots deb
-	tar -cC $(PACKAGES) --exclude=./deb --exclude=./rpm . | $(call in_root,--fresh bookworm,site)
+	(cd $(PACKAGES) && tar -c *.deb) | $(call in_root,--fresh bookworm,site)
