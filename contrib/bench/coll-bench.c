@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct {
     options_t options;
@@ -118,8 +119,8 @@ static void run_sizes(bench_t *bench, call_t call)
         if (call.count != previous)
             run_row(bench, &call);
         previous = call.count;
-        bytes = options->step_bytes ? bytes + options->step_bytes
-                                    : max_size(1, bytes * options->factor);
+        bytes = options->factor == 1 ? bytes + options->step_bytes
+                                     : max_size(1, bytes * options->factor);
     }
 }
 
@@ -179,6 +180,16 @@ static void *buffer(const bench_t *bench)
     return memset(memory, 0, bytes); /* no page faults in the timed calls, even with -w 0 */
 }
 
+/* Refuses what would otherwise end in the kernel's out-of-memory killer. */
+static void require_memory(size_t buffer_bytes)
+{
+    double gib = 1024.0 * MIB, needed = 2 * (double)buffer_bytes * libcoll_local_size() / gib;
+    double present = (double)sysconf(_SC_PHYS_PAGES) * getpagesize() / gib;
+    if (needed > present)
+        errx(1, "two buffers for each rank need %.1f GiB on this node, which has %.1f: lower -e",
+             needed, present);
+}
+
 int main(int argc, char **argv)
 {
     bench_t bench = {.options = options_parse(argc, argv), .rows = json_array()};
@@ -192,6 +203,7 @@ int main(int argc, char **argv)
         libcoll_close();
         return 2;
     }
+    require_memory(options->max_bytes);
     bench.send = buffer(&bench);
     bench.recv = buffer(&bench);
     setvbuf(stdout, NULL, _IOLBF, 0);

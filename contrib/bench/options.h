@@ -11,7 +11,7 @@ extern const char *const dtype_names[DTYPES], *const op_names[OPS];
 typedef struct {
     unsigned collectives, dtypes, ops; /* a bit for each one chosen */
     size_t min_bytes, max_bytes;
-    size_t step_bytes, factor; /* sizes grow by the step unless it is 0 */
+    size_t step_bytes, factor; /* sizes grow by the step if the factor is 1 */
     long iterations, warmups;
     int root;
     bool check, shared, json;

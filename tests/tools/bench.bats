@@ -8,7 +8,7 @@ load tools
 }
 
 @test "coll-bench prints the columns of nccl-tests, and takes its spellings" {
-    run ranks 2 coll-bench All_Reduce -b 1k -e 4KiB -f 2 -n 2 -w 1 -d half -o MAX -c 1 --shared
+    run ranks 2 coll-bench All_Reduce -b 1k -e 4KiB -f 2 -g 1 -n 2 -w 1 -d half -o MAX -c 1 --shared
     assert_success
     assert_matches '^# +size +count +type +redop +root( +time +algbw +busbw +#wrong){2}$'
     assert_equal "$(awk '!/^#/ {printf "%s,%s,%s,%s,%s,%s ", $1, $2, $3, $4, $9, $13}' <<<"$output")" \
@@ -35,6 +35,20 @@ load tools
 @test "coll-bench runs alone, from size 0 and by steps" {
     run coll-bench -b 0 -e 12 -i 2 --json
     assert_json '[.results[].size]' '[0,4,8,12]'
+    run coll-bench -b 1M -e 3M -f 1 -n 1 --json
+    assert_json '[.results[].size / 1048576]' '[1,2,3]'
+    run coll-bench -b 4 -e 16 -f 2 -i 4 --json
+    assert_json '[.results[].size]' '[4,8,16]'
+}
+
+@test "coll-bench takes values with spaces and line ends" {
+    run coll-bench -b ' 1.5 kB' -e $'1536\r' -n $' 3\r' -d $'BF16\r' --json
+    assert_json '[.iterations, (.results[] | .size, .type)]' '[3,1536,"bfloat16"]'
+}
+
+@test "coll-bench refuses buffers beyond the node's memory" {
+    run -1 coll-bench -e 1024G
+    assert_contains 'need 2048.0 GiB on this node'
 }
 
 @test "coll-bench names a mistake in its command line" {
@@ -47,7 +61,10 @@ load tools
 -e -1|-e takes a size
 -e nan|-e takes a size
 -b 2M -e 1M|is above -e
--f 1|-f takes a whole number from 2
+-f 1.5|-f takes a whole number from 1
+-n 5-|-n takes a whole number
+-b 5-K|-b takes a size
+-g 8|add tasks with srun -n
 -n 0|-n takes a whole number from 1
 -d float8|choose from int8,
 -o xor|choose from sum,
