@@ -90,6 +90,11 @@ def over_ucx(library: Library, place: Place) -> list[Library]:
             tcp.having("eager", words(segments + "UCX_RNDV_THRESH=inf")), tcp]
 
 
+def without_cma(library: Library, place: Place) -> list[Library]:
+    """Two copies through shared memory often beat the kernel's one, which UCX prefers."""
+    return [library.having("no CMA", words("UCX_TLS=posix,self"))] * (place.nodes == 1)
+
+
 def mca(text: str) -> Settings:
     return {f"OMPI_MCA_{name}": value for name, value in words(text).items()}
 
@@ -107,13 +112,15 @@ def open_mpi_layers(place: Place, name: str, worker: str, mpirun: str) -> tuple[
 
 def open_mpi(place: Place, name: str, worker: str, mpirun: str) -> list[Library]:
     own, ucx = open_mpi_layers(place, name, worker, mpirun)
-    found = [own, *over_ucx(ucx, place)]
+    found = [own, *over_ucx(ucx, place), *without_cma(ucx, place)]
     forced = "coll_tuned_use_dynamic_rules=1 coll_tuned_allreduce_algorithm="
     found += [base.having("ring", mca(forced + "4"), True) for base in found[:2]]
     found.append(found[1].having("segmented ring", mca(
         forced + "5 coll_tuned_allreduce_algorithm_segmentsize=262144"), True))
-    if place.nodes == 1 and worker == "openmpi4":
-        found.append(own.having("coll/sm", mca("coll_sm_priority=100")))
+    if place.nodes == 1:
+        no_cma = "btl_vader_single_copy_mechanism=none" if worker == "openmpi4" else "smsc=^cma"
+        found += [own.having("no CMA", mca(no_cma)),
+                  own.having("coll/sm", mca("coll_sm_priority=100"))]
     return found
 
 
@@ -121,7 +128,7 @@ def ucc(place: Place, name: str, worker: str, mpirun: str) -> list[Library]:
     ucx = open_mpi_layers(place, name, worker, mpirun)[1]
     base = replace(ucx, label="default", must_load="libucc_tl_ucp",
                    settings=ucx.settings | mca("coll_ucc_enable=1 coll_ucc_priority=100"))
-    found = over_ucx(base, place)
+    found = over_ucx(base, place) + without_cma(base, place)
     pipeline = "thresh=256k:fragsize=512k:nfrags=2:pdepth=2"
     return [*found, found[0].having(
         "pipelined", {"UCC_TL_UCP_ALLREDUCE_SRA_KN_PIPELINE": pipeline}, True)]
@@ -134,6 +141,10 @@ def mpich(place: Place, name: str, worker: str, mpiexec: str) -> list[Library]:
         found.append(base.having("UCX", words("MPIR_CVAR_NOLOCAL=1")))
     if worker == "mpich5" and place.nodes == 1:
         found.append(base.having("CMA", words("MPIR_CVAR_CH4_CMA_ENABLE=1")))
+        found.append(base.having("release-gather", words(
+            "MPIR_CVAR_ALLREDUCE_COMPOSITION=3 "
+            "MPIR_CVAR_ALLREDUCE_POSIX_INTRA_ALGORITHM=release_gather "
+            "MPIR_CVAR_BCAST_POSIX_INTRA_ALGORITHM=release_gather")))
     elif worker == "mpich5":
         found.append(base.having("OFI", words("MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp")))
     return found
@@ -154,6 +165,7 @@ def intel_mpi(place: Place, name: str, worker: str, mpiexec: str) -> list[Librar
              base.having("Rabenseifner", words("I_MPI_ADJUST_ALLREDUCE=2"), True)]
     if place.nodes == 1:
         found.append(base.having("shared heap", words("I_MPI_SHM_HEAP=1")))
+        found.append(base.having("flat", words("I_MPI_ADJUST_ALLREDUCE=10"), True))
     if place.crowded:
         found.append(base.having("wait mode", words("I_MPI_WAIT_MODE=1 I_MPI_THREAD_YIELD=2")))
     return found

@@ -1,8 +1,8 @@
 """Markdown tables, the verdict on each target, and the plot."""
 
-from math import nan
+from math import floor, log2, nan
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Iterable
 
 from pairing import Point
@@ -79,20 +79,25 @@ def plot(path: Path, panels: dict[str, dict[int, Point]]) -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
     figure = Figure(figsize=(10, 3.8), constrained_layout=True)
     names = sorted({name for each in panels.values() for p in each.values() for name in p.rivals})
-    ticks = [0.5, 1, 2, 4, 8, 16]
+    rivals = [r for each in panels.values() for p in each.values() for r in p.rivals.values()]
+    # The scale may cut off a slow peer, but never one that wins.
+    lowest = floor(log2(min([0.5, *(rival.ratio for rival in rivals)])))
+    ticks = [2.0 ** power for power in range(lowest, 5)]
+    above = {rival.library.name for rival in rivals if rival.ratio > ticks[-1]}
     for axes, (title, points) in zip(figure.subplots(1, len(panels), sharey=True, squeeze=False)[0],
                                      panels.items()):
         labels = [size_text(size) for size in points]
         axes.plot(labels, [1] * len(labels), color="black", linewidth=2.5, label="libcoll")
         for name in names:
             ratios = [p.rivals[name].ratio if name in p.rivals else nan for p in points.values()]
-            off_scale = " (partly above the scale)" if median(ratios) > ticks[-1] else ""
+            off_scale = " (partly above the scale)" if name in above else ""
             axes.plot(labels, ratios, marker="o", markersize=4, label=name + off_scale)
         axes.set(title=title, yscale="log", ylim=(ticks[0], ticks[-1]))
-        axes.set_yticks(ticks, [f"{tick}×" for tick in ticks])
+        axes.set_yticks(ticks, [f"{tick:g}×" for tick in ticks])
         axes.minorticks_off()
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("float32 allreduce: time over libcoll's (lower is faster)")
     figure.axes[-1].legend(*figure.axes[0].get_legend_handles_labels(), loc="center left",
                            bbox_to_anchor=(1, 0.5), frameon=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Date": None})

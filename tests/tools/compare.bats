@@ -1,7 +1,7 @@
 load tools
 
 compare() {
-    timeout 100 "$ROOT/contrib/bench/compare" --seconds 0 --sizes 64K "$@"
+    COLL_NET=lo timeout 100 "$ROOT/contrib/bench/compare" --seconds 0 --sizes 64K "$@"
 }
 
 @test "the comparison times libcoll beside a peer" {
