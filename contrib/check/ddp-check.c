@@ -1,5 +1,4 @@
-/* The preflight before a long job: variables, the master port, an allreduce and the ring's links.
- */
+/* The preflight before a long job: variables, the master port, an allreduce and each link. */
 #include "contrib/bench/pattern.h"
 #include "contrib/check/links.h"
 #include "contrib/check/meeting.h"
@@ -29,9 +28,8 @@ static const char usage[] =
 
 static const char library_cure[] =
     "if ranks cannot connect, choose a network that is open on all TCP ports with --ddp-net, and "
-    "add "
-    "--mpi=none if Slurm's own network, which PMIx uses, is closed between nodes. COLL_LOG=info "
-    "shows each step, and --timeout here takes the place of COLL_TIMEOUT";
+    "add --mpi=none if Slurm's own network, which PMIx uses, is closed between nodes. "
+    "COLL_LOG=info shows each step, and --timeout here takes the place of COLL_TIMEOUT";
 
 typedef struct {
     bool json;

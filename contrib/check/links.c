@@ -13,8 +13,9 @@ enum {
     FIRST_BYTES = 64 * 1024,
     MOST_BYTES = 4 * 1024 * 1024,
     TRANSFERS = 10,
-    ATTEMPTS = 3, /* a link is slow only if it stays so when the others are quiet */
-    NARROWER = 4, /* the factors by which a link must be worse than its like */
+    ATTEMPTS = 3,         /* a link is slow only if it stays so when the others are quiet */
+    NARROWER = 4,         /* the factors by which a link must be worse than its like */
+    NARROWER_INSIDE = 20, /* healthy cores differ severalfold, by the caches that they share */
     LATER = 10,
     MOST_NAMED = 8,
     END = -1,
@@ -140,7 +141,7 @@ static int mark_slow(const ring_t *ring)
 {
     int slow = 0;
     for (int inside = 0; inside < 2; inside++) {
-        double narrow = typical(ring, inside, true) / NARROWER;
+        double narrow = typical(ring, inside, true) / (inside ? NARROWER_INSIDE : NARROWER);
         double late = typical(ring, inside, false) * LATER + latency_noise;
         for (int i = 0; i < ring->size; i++) {
             link_t *link = &ring->links[i];

@@ -177,10 +177,11 @@ static bool report_absent(const identity_t *self, const guests_t *guests, double
             text_append(list, sizeof list, "-%u", end - 1);
     }
     free(present);
-    return report_failure("master port", network_cure,
-                          "%u of %u ranks did not reach %s port %u on %s within %g s: %s",
-                          self->size - guests->count, self->size, self->common[0], self->port,
-                          self->host, timeout, list);
+    return report_failure(
+        "master port", network_cure,
+        "%u of %u ranks did not reach %s port %u on %s within %g s. Missing ranks: %s",
+        self->size - guests->count, self->size, self->common[0], self->port, self->host, timeout,
+        list);
 }
 
 static bool judge(const identity_t *self, guests_t *guests, double timeout)

@@ -7,8 +7,7 @@
 
 #include "contrib/check/identity.h"
 
-/* Whether all ranks arrived within `timeout` seconds, with variables that agree. Reports why not.
- */
+/* Whether all ranks came within `timeout` seconds, with variables that agree. Reports why not. */
 bool meet(const identity_t *self, double timeout);
 
 #endif

@@ -16,7 +16,10 @@ typedef struct {
     bool slow;
 } link_t;
 
-/* Only the rank that `speaks` writes to stdout. The others write just failures, to stderr. */
+/*
+ * Only the rank that `speaks` writes to stdout. The others write just failures, to stderr.
+ * From here on SIGTERM, which srun sends when another rank fails, ends the report and exits with 1.
+ */
 void report_begin(bool speaks, bool json);
 
 void report_pass(const char *check, const char *format, ...) PRINTF_LIKE(2);

@@ -51,7 +51,7 @@ END
 @test "ddp-check lists the ranks that never came" {
     run check 1 'WORLD_SIZE=4' --timeout 0.3
     assert_failure
-    assert_matches '3 of 4 ranks did not reach 127.0.0.1 port [0-9]+ .*: 1-3$'
+    assert_matches '3 of 4 ranks did not reach 127.0.0.1 port [0-9]+ .*Missing ranks: 1-3$'
 }
 
 @test "ddp-check ignores strangers at the master port, and finds a wrong sum" {

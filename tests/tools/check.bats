@@ -38,11 +38,17 @@ ALL_PASS='["variables","master port","allreduce"]'
     assert_contains 'srun --exclude'
 }
 
+@test "ddp-check still prints its JSON when another rank's failure ends the step" {
+    run --separate-stderr -1 timeout 60 srun -N2 --ddp bash -c \
+        '((RANK == 0)) || unset NNODES; exec ddp-check --json --timeout 50'
+    assert_contains 'NNODES is not set on n2' "$stderr"
+    assert_json '[.ok, .checks[0].name, .not_tested]' '[false,"step",["NCCL"]]'
+}
+
 @test "ddp-check explains a firewall before the master, and its cure works" {
     on n2 nft 'add table ip f; add chain ip f in { type filter hook input priority 0; }
         add rule ip f in ip saddr 10.77.0.1 drop'
-    run timeout 60 srun -N3 --ddp ddp-check --timeout 2
-    assert_failure
+    run -1 timeout 60 srun -N3 --ddp ddp-check --timeout 2
     assert_matches 'rank 1 on n2 cannot reach 10.77.0.1 port [0-9]+ \(no answer\)'
     assert_contains 'The networks of n2: eth0 10.77.0.2, eth1 10.88.0.3'
     assert_contains '--ddp-net=SUBNET'
