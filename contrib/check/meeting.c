@@ -79,25 +79,14 @@ static int try_connect(const identity_t *self, double deadline, const char **why
     return fd;
 }
 
-static void list_networks(char *list, size_t size)
-{
-    struct ifaddrs *interfaces;
-    if (getifaddrs(&interfaces) != 0)
-        return;
-    for (const struct ifaddrs *entry = interfaces; entry; entry = entry->ifa_next) {
-        struct endpoint found;
-        if (entry->ifa_addr && entry->ifa_addr->sa_family == AF_PACKET && /* once for each */
-            network_choose(interfaces, entry->ifa_name, &found, &(struct problem){0}) &&
-            !network_is_loopback(found.address))
-            text_append(list, size, "%s%s %s", *list ? ", " : "", found.interface, found.address);
-    }
-    freeifaddrs(interfaces);
-}
-
 static bool unreachable(const identity_t *self, const char *why)
 {
+    struct ifaddrs *interfaces;
     char networks[1024] = "";
-    list_networks(networks, sizeof networks);
+    if (getifaddrs(&interfaces) == 0) {
+        network_list(interfaces, networks, sizeof networks);
+        freeifaddrs(interfaces);
+    }
     return report_failure("master port", network_cure,
                           "rank %u on %s cannot reach %s port %u (%s). The networks of %s: %s",
                           self->rank, self->host, self->common[0], self->port, why, self->host,

@@ -50,7 +50,7 @@ ALL_PASS='["variables","master port","allreduce"]'
         add rule ip f in ip saddr 10.77.0.1 drop'
     run -1 timeout 60 srun -N3 --ddp ddp-check --timeout 2
     assert_matches 'rank 1 on n2 cannot reach 10.77.0.1 port [0-9]+ \(no answer\)'
-    assert_contains 'The networks of n2: eth0 10.77.0.2, eth1 10.88.0.3'
+    assert_contains 'The networks of n2: eth0 10.77.0.0/24, eth1 10.88.0.0/24'
     assert_contains '--ddp-net=SUBNET'
 
     # This firewall also stops Slurm's PMIx, which stays on the first network.
