@@ -27,7 +27,8 @@ coll_status_t control_open(const coll_config_t *config, const settings_t *settin
 
 /*
  * A split needs no wireup: each member listens, the parent communicator gathers the contacts, and
- * the members join. `contacts` is indexed by new rank. A verdict of `parent` ends the join.
+ * the members join. `contacts` is indexed by new rank. A verdict of `parent` ends the join, and a
+ * join that fails gives `parent` its verdict.
  */
 coll_status_t control_listen(const settings_t *settings, const call_log_t *calls,
                              control_t **control, control_contact_t *contact);

@@ -75,15 +75,14 @@ static bool all_neighbours_know(const control_t *control)
     return all;
 }
 
-/* `wireup` is NULL in a split. */
 static void linger(control_t *control, wireup_t *wireup)
 {
     double until =
         fmax(control->started_at + LINGER_FROM_START, clock_seconds() + LINGER_FROM_VERDICT);
-    if (wireup && wireup->fail)
+    if (wireup->fail)
         wireup->fail(wireup, control->verdict.status, control->verdict.text, until);
     while (!all_neighbours_know(control) && clock_seconds() < until) {
-        if (wireup && lacks_parent_contact(control))
+        if (lacks_parent_contact(control))
             look_for_parent(control, wireup);
         else
             gather_sleep(control);
@@ -250,11 +249,11 @@ coll_status_t control_join(control_t *control, control_t *parent, int rank, int 
         if (other == control->tree.parent)
             call_parent(control, &contact);
     }
-    if (!status) {
-        status = meet(control, parent);
-        if (status && !parent->status)
-            linger(control, NULL);
-    }
+    /* Members that have not joined can be told only through the parent. */
+    if (status)
+        verdict_own_failure(parent, status, coll_last_error());
+    else if ((status = meet(control, parent)))
+        verdict_pass_on(control, parent);
     pthread_mutex_unlock(&control_lock);
     return status;
 }

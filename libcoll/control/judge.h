@@ -55,7 +55,8 @@ typedef struct {
     uint8_t has_quote, leaving;
     uint8_t lost_link; /* its transport has failed */
     uint8_t elsewhere; /* it waits on another communicator */
-    uint8_t unused[2];
+    uint8_t starved;   /* it lacks the descriptors for another connection */
+    uint8_t unused;
 } record_t;
 
 typedef struct {

@@ -133,6 +133,12 @@ static bool is_hidden(const void *context, int rank)
     return ((const inquiry_t *)context)->records[rank].presence == PRESENCE_HIDDEN;
 }
 
+static bool is_starved(const void *context, int rank)
+{
+    const record_t *record = &((const inquiry_t *)context)->records[rank];
+    return answered(record) && record->starved;
+}
+
 static bool is_cut_off(const void *context, int rank)
 {
     const inquiry_t *inquiry = context;
@@ -230,6 +236,24 @@ static void blame_link(const inquiry_t *inquiry, int rank, int witness, const ch
                 or_else);
 }
 
+static void blame_starved(const inquiry_t *inquiry, int rank)
+{
+    add_rank(inquiry, rank);
+    verdict_add(inquiry->verdict, " is out of descriptors, so no connection to it can be made. "
+                                  "Raise ulimit -n, or look for a leak.");
+    inquiry->verdict->status = COLL_ERR_RESOURCE;
+}
+
+/* A call to a rank without descriptors goes unanswered too. */
+static void blame_cut(const inquiry_t *inquiry, int witness)
+{
+    int rank = inquiry->records[witness].unreachable;
+    if (is_starved(inquiry, rank))
+        blame_starved(inquiry, rank);
+    else
+        blame_link(inquiry, rank, witness, "");
+}
+
 static void blame_unresponsive(const inquiry_t *inquiry, int rank)
 {
     const record_t *record = &inquiry->records[rank];
@@ -314,10 +338,11 @@ static void judge_expired(const inquiry_t *inquiry, int waiter)
     int gone = find(inquiry, is_gone), absent = find(inquiry, is_absent);
     int unresponsive = find(inquiry, is_unresponsive), cut_off = find(inquiry, is_cut_off);
     int elsewhere = find(inquiry, is_idle), unmatched = find(inquiry, is_unmatched);
+    int starved = find(inquiry, is_starved);
     if (gone >= 0)
         blame_unresponsive(inquiry, gone);
     else if (record->wait == WAIT_MESSAGE && is_cut_off(inquiry, waiter))
-        blame_link(inquiry, record->unreachable, waiter, "");
+        blame_cut(inquiry, waiter);
     else if (absent >= 0)
         blame_idle(inquiry, absent);
     else if (find(inquiry, is_advancing) >= 0)
@@ -328,11 +353,13 @@ static void judge_expired(const inquiry_t *inquiry, int waiter)
              (elsewhere >= 0 && record->idle < record->timeout + ELSEWHERE_GRACE))
         return;
     else if (cut_off >= 0)
-        blame_link(inquiry, inquiry->records[cut_off].unreachable, cut_off, "");
+        blame_cut(inquiry, cut_off);
     else if (elsewhere >= 0)
         blame_idle(inquiry, elsewhere);
     else if (unmatched >= 0)
         blame_deadlock(inquiry, unmatched);
+    else if (starved >= 0)
+        blame_starved(inquiry, starved);
     else
         blame_transport(inquiry);
 }
@@ -363,13 +390,16 @@ void judge_stalls(const roll_t *roll, int *scratch, verdict_t *verdict)
         follow_waits(&inquiry, rank);
         /* A rank beyond an unresponsive one has given its own verdict, and left. */
         int cause = record->lost_link ? find(&inquiry, is_unresponsive) : -1;
+        int starved = record->lost_link ? find(&inquiry, is_starved) : -1;
         if (cause >= 0)
             blame_unresponsive(&inquiry, cause);
+        else if (starved >= 0)
+            blame_starved(&inquiry, starved);
         else if (expired)
             judge_expired(&inquiry, rank);
     }
     if (verdict->text[0]) {
-        verdict->status = COLL_ERR_TIMEOUT;
+        verdict->status = verdict->status ? verdict->status : COLL_ERR_TIMEOUT;
         add_scene(&inquiry);
     }
 }

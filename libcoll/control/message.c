@@ -19,11 +19,16 @@ static bool record_valid(const record_t *record, int size)
            (record->wait != WAIT_MESSAGE || (peer >= 0 && peer < size));
 }
 
+static bool is_text(const verdict_t *verdict)
+{
+    return memchr(verdict->text, 0, sizeof verdict->text);
+}
+
 static bool report_valid(const frame_t *frame, int size, int ranks)
 {
     const report_t *report = frame->body;
     if (frame->size != sizeof *report + (size_t)ranks * sizeof(record_t) ||
-        report->history.end < report->history.first ||
+        !is_text(&report->earlier) || report->history.end < report->history.first ||
         report->history.end - report->history.first > CALL_LOG_LENGTH)
         return false;
     for (int i = 0; i < ranks; i++)
@@ -36,7 +41,7 @@ static bool verdict_valid(const frame_t *frame)
 {
     const verdict_t *verdict = frame->body;
     return frame->size == sizeof *verdict && verdict->status > COLL_OK &&
-           verdict->status <= COLL_ERR_ABORTED && memchr(verdict->text, 0, sizeof verdict->text);
+           verdict->status <= COLL_ERR_ABORTED && is_text(verdict);
 }
 
 static bool holds_records(const frame_t *frame, int ranks)

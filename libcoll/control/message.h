@@ -30,6 +30,7 @@ typedef struct {
 
 typedef struct {
     history_t history;
+    verdict_t earlier;  /* of another communicator, if a rank finalizes this one because of it */
     record_t records[]; /* of the subtree */
 } report_t;
 

@@ -59,6 +59,9 @@ static void open_roll(control_t *control, uint64_t quote, bool for_parent)
     }
     history_read(&report->history, control->calls);
     report->records[0] = waiter_record(control, quote);
+    bool finalizes = report->records[0].waiting.kind == CALL_FINALIZE;
+    report->earlier =
+        finalizes ? verdict_shortly_before(control->waiter.stall.since) : (verdict_t){0};
     for (int i = FIRST_CHILD; i < control->neighbour_count; i++) {
         neighbour_t *child = &control->neighbours[i];
         for (int rank = child->rank; rank < child->rank + child->ranks; rank++)
@@ -92,6 +95,8 @@ static void receive_report(control_t *control, neighbour_t *child, const report_
         return;
     }
     history_merge(&open->history, &report->history);
+    if (!open->earlier.status)
+        open->earlier = report->earlier;
     memcpy(&open->records[child->rank - control->tree.rank], report->records,
            (size_t)child->ranks * sizeof(record_t));
 }
@@ -147,6 +152,11 @@ static void judge(control_t *control, const report_t *report)
     else
         judge_stalls(&roll, (int *)(records + size), &verdict);
     free(records);
+    if (difference && report->earlier.status) {
+        verdict_t both = {.status = verdict.status};
+        verdict_add(&both, "%s" THEN_HERE "%s", report->earlier.text, verdict.text);
+        verdict = both;
+    }
     if (verdict.status && control->obstacle[0])
         verdict_add(&verdict, " %s", control->obstacle);
     if (verdict.status && control->advice && !control->gather.completed)

@@ -129,9 +129,14 @@ void goodbye_advance(control_t *control);
 
 /* verdict.c. `source` has told us, and is not told back; it may be NULL. */
 void verdict_give(control_t *control, const verdict_t *verdict, const neighbour_t *source);
+void verdict_pass_on(const control_t *from, control_t *to);
 void verdict_own_failure(control_t *control, coll_status_t status, const char *text);
 void verdict_lost_neighbour(control_t *control, const neighbour_t *neighbour, int error);
 void verdict_unreachable_parent(control_t *control);
+
+/* A verdict of any communicator that would explain why this process leaves at `time`, or none. */
+verdict_t verdict_shortly_before(double time);
+#define THEN_HERE " That happened on another communicator; then "
 
 /* gather.c. gather_wait is control_allgather, also ended by a verdict of `parent`, if given. */
 coll_status_t gather_wait(control_t *control, control_t *parent, const void *mine, size_t bytes,

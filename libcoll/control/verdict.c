@@ -6,6 +6,15 @@
 /* A rank that outlives a failure by this long has handled it, and ends for another reason. */
 static const double LAST_WORDS_LIFE = 15;
 
+/* The latest in this process, on any communicator. */
+static verdict_t latest;
+static double latest_at;
+
+verdict_t verdict_shortly_before(double time)
+{
+    return time < latest_at + LAST_WORDS_LIFE ? latest : (verdict_t){0};
+}
+
 /*
  * The neighbours are told before this rank's own callers, who may exit at once. So are its
  * neighbours on other communicators, which would otherwise blame it for that exit.
@@ -19,7 +28,8 @@ static void settle(control_t *control, int own_status, const verdict_t *verdict,
     for (control_t *other = all_controls; other; other = other->next)
         if (other != control && !other->status && !other->stopping && other->gather.entered)
             loop_tell(other, PARENT, NULL, MESSAGE_LAST_WORDS, verdict, sizeof *verdict);
-    control->verdict = *verdict;
+    control->verdict = latest = *verdict;
+    latest_at = clock_seconds();
     control->status = own_status;
     pthread_cond_broadcast(&control->changed);
 }
@@ -27,6 +37,11 @@ static void settle(control_t *control, int own_status, const verdict_t *verdict,
 void verdict_give(control_t *control, const verdict_t *verdict, const neighbour_t *source)
 {
     settle(control, verdict->status, verdict, source);
+}
+
+void verdict_pass_on(const control_t *from, control_t *to)
+{
+    settle(to, from->status, &from->verdict, NULL);
 }
 
 void verdict_own_failure(control_t *control, coll_status_t status, const char *text)
@@ -49,8 +64,7 @@ void verdict_lost_neighbour(control_t *control, const neighbour_t *neighbour, in
                      clock_seconds() < neighbour->last_words_at + LAST_WORDS_LIFE;
     verdict_t verdict = {.status = closed ? COLL_ERR_PEER : COLL_ERR_TRANSPORT};
     if (explained)
-        verdict_add(&verdict, "%s That happened on another communicator; then ",
-                    neighbour->last_words->text);
+        verdict_add(&verdict, "%s" THEN_HERE, neighbour->last_words->text);
     verdict_add_rank(&verdict, control->members, neighbour->rank);
     if (explained) {
         verdict_add(&verdict, " left this one.");

@@ -1,4 +1,5 @@
 /* This rank's own stall: when it asks for a roll call, and what it answers to one. */
+#include "libcoll/control/descriptors.h"
 #include "libcoll/control/state.h"
 
 #include <math.h>
@@ -183,7 +184,8 @@ record_t waiter_record(control_t *control, uint64_t quote)
                        .unreachable = -1,
                        .leaving = control->leaving,
                        .lost_link = waiter->lost_at > 0,
-                       .elsewhere = waits_elsewhere(control, now)};
+                       .elsewhere = waits_elsewhere(control, now),
+                       .starved = !descriptors_left(CONNECTION_DESCRIPTORS)};
     record.has_quote = call_log_read(control->calls, quote, &record.quoted, &(uint64_t){0});
     if (!is_waiting(control, now))
         return record;

@@ -64,6 +64,9 @@ static bool serve_guest(door_t *door, guest_t *guest, door_handler_t *handle, vo
         if (!guest->proven)
             return false;
     }
+    /* A guest that is dropped after its handshake would take this rank for dead. */
+    if (guest->link.error == ENOMEM)
+        guest->link.error = 0;
     return !guest->link.error && clock_seconds() < guest->since + LONGEST_STAY;
 }
 

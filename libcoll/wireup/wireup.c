@@ -75,6 +75,15 @@ static coll_status_t refuse_company(const char *why_not_pmix)
     return COLL_OK;
 }
 
+/*
+ * Workers that a task has started inherit its PMIx identity, and show by a larger WORLD_SIZE. That
+ * could also be a stale value, but not in a job of one, nor under --ddp, which replaces it.
+ */
+static bool has_workers(int tasks)
+{
+    return exceeds("WORLD_SIZE", tasks) && (tasks == 1 || is_set("DDP_RUN_ID"));
+}
+
 static coll_status_t auto_open(wireup_t **wireup)
 {
     bool ranked = is_set("RANK") && is_set("WORLD_SIZE");
@@ -82,8 +91,7 @@ static coll_status_t auto_open(wireup_t **wireup)
     if (ranked && is_set("TORCHELASTIC_RUN_ID"))
         return env_open(wireup);
     coll_status_t status = pmix_open(wireup);
-    /* So do those of any launcher that is itself a step's only task. */
-    if (!status && (*wireup)->size == 1 && ranked && exceeds("WORLD_SIZE", 1))
+    if (!status && ranked && has_workers((*wireup)->size))
         wireup_close(*wireup);
     else if (status != COLL_ERR_WIREUP)
         return status;

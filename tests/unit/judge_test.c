@@ -228,6 +228,21 @@ static void a_cut_link_beside_the_tree_is_named(void **state)
     assert_starts(judged(), "rank 2 (n2) cannot be reached from rank 1 (n1)");
 }
 
+static void a_rank_without_descriptors_is_blamed_before_the_network(void **state)
+{
+    (void)state;
+    int scratch[2 * 3];
+    for (int sign = 0; sign < 3; sign++) {
+        all_wait(3);
+        records[2].starved = true;
+        records[1].unreachable = sign == 1 ? 2 : -1;
+        records[1].lost_link = sign == 2;
+        judge_stalls(&roll, scratch, &verdict);
+        assert_int_equal(verdict.status, COLL_ERR_RESOURCE);
+        assert_starts(verdict.text, "rank 2 (n2) is out of descriptors");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +257,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_waits_elsewhere_is_blamed_last),
         cmocka_unit_test(ranks_behind_a_silent_one_are_not_blamed),
         cmocka_unit_test(a_cut_link_beside_the_tree_is_named),
+        cmocka_unit_test(a_rank_without_descriptors_is_blamed_before_the_network),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
