@@ -17,9 +17,10 @@ assert_ranks() {
     assert_equal "$(grep -Ec "^rank [0-9]+ $2" <<<"$output") x $2" "$1 x $2"
 }
 
-# assert_failed COUNT STATUS REGEX: that many ranks failed so, and the library kept its promises.
+# assert_failed COUNT STATUS REGEX: that many ranks failed so, in whichever call, and the library
+# kept its promises.
 assert_failed() {
-    assert_ranks "$1" "failed [0-9.]+ $2 $3"
+    assert_ranks "$1" "failed [0-9.]+ $2 (coll_[a-z_]+\([^)]*\) failed: )?$3"
     refute_contains " broken "
 }
 

@@ -1,4 +1,4 @@
-# One test for each kind of failure and its words. chaos.bats spreads them over calls and layouts.
+# One test for each kind of failure and its words. `chaos` spreads them over calls and layouts.
 
 load common
 
@@ -68,4 +68,35 @@ load common
         assert_failed 1 2 "$setting"
         assert_failed 2 6 "rank 2 \($HOSTNAME\): $setting"
     done
+}
+
+@test "another release of the library is refused on all ranks" {
+    version=$(sed -n 's/^#define COLL_VERSION_.* //p' "$ROOT/libcoll/include/coll.h" | paste -sd.)
+    LC_ALL=C sed "s/${version//./\\.}\x00/9${version:1}\x00/g" "$RANK_PROGRAM" |
+        install /dev/stdin "$BATS_TEST_TMPDIR/other"
+    run job 3 bash -c '((RANK == 1)) && exec "$1"; exec "$0"' "$RANK_PROGRAM" "$BATS_TEST_TMPDIR/other"
+    assert_failed 3 2 ".*: rank 1 \($HOSTNAME\) has version=9${version:1}, but rank 0 .* has version=$version"
+}
+
+@test "ranks that finalize the world because their split failed are not blamed for it" {
+    run job 4 "$RANK_PROGRAM" fault=abort victim=3 at=2 split=2 tidy=1 until=/nonexistent
+    assert_failed 4 '[89]' "rank 0 \($HOSTNAME, world rank 3\): .*the loss is NaN"
+    assert_ranks 4 "done"
+}
+
+@test "a job that is suspended for longer than the deadline goes on" {
+    cd "$BATS_TEST_TMPDIR"
+    COLL_TIMEOUT=3 job --logs . 0,0,1 "$RANK_PROGRAM" until=end 3>&- &
+    wait_until 30 grep -qs " ready " 2.log
+    mapfile -t pids < <(cat ./*.pid)
+    # The others wait for rank 0 before the pause, and after it.
+    kill -STOP "${pids[0]}"
+    sleep 0.1
+    kill -STOP "${pids[@]}"
+    sleep 3.5
+    kill -CONT "${pids[@]:1}"
+    sleep 0.5
+    kill -CONT "${pids[0]}"
+    touch end
+    wait $! || fail "$(cat ./*.log)"
 }

@@ -19,7 +19,9 @@ sweep() {
         run cat "$BATS_TEST_TMPDIR/$allowed.out"
         assert_ranks 3 "done"
         refute_contains " broken "
-        [[ $output == *" failed "* ]] || break
+        # A listening port tries its allocation again.
+        [[ $output == *" failed "* || $output == *" refused allocation"* ]] || break
+        [[ $output == *" failed "* ]] || continue
         assert_matches "^rank $2 failed [0-9.]+ $3"
         failures=$((failures + 1))
     done
@@ -31,7 +33,23 @@ sweep() {
 }
 
 @test "wherever descriptors run out, every rank gets a status" {
-    sweep descriptors 1 '[35] .*Too many open files'
+    sweep descriptors 1 '3 .*(Too many open files|out of descriptors)'
+}
+
+@test "a rank that runs out of descriptors later is blamed, not the network" {
+    for allowed in 0 1 2; do
+        COLL_TIMEOUT=1.5 UCX_TLS=tcp run job 0,1,2,3 "$RANK_PROGRAM" fault=descriptors victim=1 \
+            at=split allowed=$allowed call=alltoall
+        assert_failed 4 '[36]' "rank 1 \($HOSTNAME\).* out of descriptors"
+    done
+}
+
+@test "a member that cannot join a split does not leave the others waiting" {
+    for allowed in 2 3; do
+        run job 4 "$RANK_PROGRAM" fault=descriptors victim=0 at=split allowed=$allowed split=1 stay=5
+        assert_failed 4 '[36]' ".*Too many open files"
+        assert_failed_within 3
+    done
 }
 
 @test "malformed launcher variables are named" {

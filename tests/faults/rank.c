@@ -2,12 +2,21 @@
  * One rank of a seeded job that checks every result, and in which one rank may be told to fail.
  *
  *   fault-rank [NAME=VALUE...]
- *     seed, calls, most or count (elements), call (its kind from `at` on), split (1: half of the
- * calls use a split), rounds (of init to finalize), until (a file whose appearance ends the calls)
- *     fault, victim, at (init, split, finalize or a call's number), delay (seconds), allowed
+ *     seed, calls, rounds   rounds go from init to finalize
+ *     until                 a file whose appearance ends the calls
+ *     most or count         elements
+ *     call                  the kind of all calls from `at` on
+ *     split=1               half of the calls use a split; with split=2, all do
+ *     memory=1              buffers come from coll_mem_alloc
+ *     tidy=1                after a split's failure, the world is finalized too
+ *     fault, victim, delay (seconds), allowed (allocations or descriptors)
+ *     at                    init, split, mem_alloc, finalize or a call's number
+ *     stay                  seconds for which the victim lives on at the end
+ *     gate                  a file that all ranks wait for at that place
  *
- * It prints lines "rank R EVENT TIME [DETAIL]", for the events ready, fault, passed (the call at
- * which the victim disagrees), failed (with the status and message), broken (a promise) and done.
+ * It prints lines "rank R EVENT TIME [DETAIL]", for the events ready, gated, fault, passed (the
+ * call at which the victim disagrees), failed (with the status and message), broken (a promise)
+ * and done.
  */
 #include "libcoll/base/util.h"
 #include "tests/faults/scarcity.h"
@@ -24,6 +33,7 @@ enum { IN_FLIGHT = 3 };
 static char **arguments;
 static int rank = -1;
 static bool failed;
+static char *arenas;
 
 static const char *text(const char *name, const char *otherwise)
 {
@@ -117,7 +127,14 @@ static bool is_victim(void)
 
 static void arrive(const char *place, coll_comm_t *comm)
 {
-    if (is_victim() && is("at", place))
+    if (!is("at", place))
+        return;
+    if (text("gate", NULL)) {
+        say("gated", "");
+        while (access(text("gate", ""), F_OK) != 0)
+            usleep(1000);
+    }
+    if (is_victim())
         commit_fault(comm);
 }
 
@@ -145,7 +162,7 @@ static long faulty_call(void)
 static work_t draw(coll_comm_t *world, coll_comm_t *part, long call)
 {
     uint64_t salt = hash_step((uint64_t)number("seed", "1"), (uint64_t)call);
-    bool in_part = part && salt % 2 && call != faulty_call();
+    bool in_part = part && (is("split", "2") || (salt % 2 && call != faulty_call()));
     work_t work = work_draw(in_part ? part : world, salt, (size_t)number("most", "4096"));
     for (int kind = 0; kind < WORK_KINDS; kind++)
         if (is("call", work_names[kind]) && call >= faulty_call())
@@ -153,7 +170,7 @@ static work_t draw(coll_comm_t *world, coll_comm_t *part, long call)
     if (text("count", NULL))
         work.count = (size_t)number("count", "");
     if (is_victim() && call == faulty_call()) {
-        commit_fault(world);
+        commit_fault(work.comm);
         disagree(&work);
     }
     return work;
@@ -169,7 +186,7 @@ static void check_aftermath(coll_comm_t *comm, work_t *works, int count)
     usleep(30000);
     promise(coll_finalize(comm) && clock_seconds() < start + 3, "finalize returns the failure");
     for (int i = 0; i < count; i++)
-        promise(work_is_untouched(&works[i]), "buffers are left alone");
+        promise(works[i].arena || work_is_untouched(&works[i]), "buffers are left alone");
 }
 
 /* Makes `count` calls from `first` on: one blocking, or several in flight. */
@@ -179,6 +196,7 @@ static void run_calls(coll_comm_t *world, coll_comm_t *part, long first, int cou
     coll_comm_t *broken = NULL;
     for (int i = 0; i < count; i++) {
         works[i] = draw(world, part, first + i);
+        works[i].arena = arenas ? arenas + (size_t)i * ARENA_BYTES : NULL;
         work_start(&works[i], count == 1);
     }
     for (int i = count - 1; i >= 0; i--) {
@@ -191,6 +209,8 @@ static void run_calls(coll_comm_t *world, coll_comm_t *part, long first, int cou
     }
     if (broken)
         check_aftermath(broken, works, count);
+    if (broken && broken != world && is("tidy", "1"))
+        coll_finalize(world);
     for (int i = 0; i < count; i++)
         work_free(&works[i]);
 }
@@ -218,6 +238,10 @@ static void run_job(void)
     arrive("split", world);
     if (failed || (number("split", "0") && check(coll_split(world, rank % 2, -rank, &part))))
         return;
+    arrive("mem_alloc", world);
+    if (failed || (is("memory", "1") &&
+                   check(coll_mem_alloc(world, (size_t)IN_FLIGHT * ARENA_BYTES, (void **)&arenas))))
+        return;
     for (long call = 1; !failed && !is_over(world, call);) {
         int count = hash_step((uint64_t)number("seed", "1"), ~(uint64_t)call) % 3 ? 1 : IN_FLIGHT;
         run_calls(world, part, call, count);
@@ -238,7 +262,9 @@ int main(int argc, char **argv)
             rank = (int)strtol(getenv(names[i]), NULL, 10);
     for (long round = number("rounds", "1"); round > 0 && !failed; round--)
         run_job();
+    if (is_victim())
+        sleep((unsigned)number("stay", "0"));
     bool struck = scarcity_end();
-    say("done", struck ? "after a failed allocation" : "");
+    say("done", struck ? "after a refused allocation" : "");
     return failed;
 }

@@ -62,6 +62,22 @@ static void run_calls(coll_comm_t *comm, long first, long end)
     }
 }
 
+/* UCX makes a pool for each size of message that comes before its receive, when one first does. */
+static void fill_pools(coll_comm_t *comm)
+{
+    static char buffer[256 * KIB];
+    int size = coll_size(comm), next = (rank + 1) % size, previous = (rank + size - 1) % size;
+    for (size_t bytes = 1; bytes <= sizeof buffer / 2; bytes *= 2) {
+        coll_request_t *early, *late;
+        require(!coll_isend(comm, buffer, bytes, COLL_INT8, next, 0, &early) &&
+                    !coll_isend(comm, NULL, 0, COLL_INT8, next, 1, &late) &&
+                    !coll_recv(comm, NULL, 0, COLL_INT8, previous, 1) &&
+                    !coll_recv(comm, buffer + bytes, bytes, COLL_INT8, previous, 0) &&
+                    !coll_wait(early) && !coll_wait(late) && !coll_barrier(comm),
+                "early messages");
+    }
+}
+
 static void run_cycles(coll_comm_t *comm, long first, long end)
 {
     for (long cycle = first; cycle < end; cycle++) {
@@ -104,6 +120,7 @@ int main(int argc, char **argv)
     mallopt(M_ARENA_MAX, 1);
     require(!coll_init(NULL, &comm), "init");
     rank = coll_rank(comm);
+    fill_pools(comm);
     bool steady = holds_steady(run_calls, comm, strtol(argv[1], NULL, 10), "calls");
     require(!coll_finalize(comm), "finalize");
     steady &= holds_steady(run_cycles, NULL, strtol(argv[2], NULL, 10), "cycles");

@@ -49,8 +49,11 @@ static void prepare(work_t *work)
     int rank = coll_rank(work->comm);
     size_t elements = work->count * (size_t)coll_size(work->comm), size = dtype_bytes(work->dtype);
     work->bytes = elements * size;
+    if (2 * (work->bytes + GUARD_BYTES) > ARENA_BYTES)
+        work->arena = NULL;
+    work->send = work->arena;
     /* Not malloc, which the tests of failing allocations replace. */
-    if (posix_memalign((void **)&work->send, 8, 2 * (work->bytes + GUARD_BYTES)))
+    if (!work->arena && posix_memalign((void **)&work->send, 8, 2 * (work->bytes + GUARD_BYTES)))
         abort();
     work->recv = work->send + work->bytes + GUARD_BYTES;
     work_reuse(work);
@@ -174,5 +177,6 @@ bool work_is_untouched(const work_t *work)
 
 void work_free(work_t *work)
 {
-    free(work->send);
+    if (!work->arena)
+        free(work->send);
 }

@@ -19,6 +19,8 @@ typedef enum {
     WORK_KINDS
 } work_kind_t;
 
+enum { ARENA_BYTES = 2 << 20 };
+
 extern const char *const work_names[WORK_KINDS + 1];
 
 typedef struct {
@@ -30,6 +32,7 @@ typedef struct {
     int root;
     bool null_buffers;
     uint64_t salt;
+    char *arena; /* optional: ARENA_BYTES for the buffers, used if they fit */
 
     size_t bytes; /* of each buffer; a guard follows */
     char *send, *recv;
