@@ -18,3 +18,8 @@ scenarios() {
 @test "groups come and go, and failures and refusals are exceptions" {
     scenarios lifecycle
 }
+
+@test "functional collectives, FSDP and distributed checkpoints work" {
+    [[ -n ${TORCH_PYTHON:-} ]] || skip "Debian's PyTorch may lack them: make test-torch2"
+    scenarios sharding
+}

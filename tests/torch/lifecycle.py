@@ -65,15 +65,6 @@ def tensors_are_released(rank, size):
     assert all(reference() is None for reference in references[:50])
 
 
-def functional_collectives(rank, size):
-    import torch.distributed._functional_collectives as functional
-    from torch.distributed.tensor import DeviceMesh, Shard, distribute_tensor
-    whole = torch.arange(size * 2.0)
-    assert torch.equal(functional.all_reduce(whole, "sum", dist.group.WORLD) + 0, whole * size)
-    sharded = distribute_tensor(whole, DeviceMesh("cpu", list(range(size))), [Shard(0)])
-    assert torch.equal((sharded * 2).full_tensor(), whole * 2)
-
-
 def refusals(rank, size):
     tensor = torch.ones(size, dtype=torch.int32)
     with raises(NotImplementedError, "CPU tensors, not one on meta.*CUDA"):
@@ -140,8 +131,20 @@ def uncaught_exception(rank, size):
         total(1)
 
 
+def others_go_on_after_an_exit(rank, size):
+    """Rank 2 ends at once. The pause is long enough for a roll call."""
+    tensor = torch.tensor([rank])
+    if rank == 0:
+        dist.recv(tensor, 1)
+        assert tensor.item() == 1
+    elif rank == 1:
+        time.sleep(1.5)
+        dist.send(tensor, 0)
+
+
 def timeouts(rank, size):
-    group = dist.new_group(timeout=timedelta(seconds=3))
+    group, shortened = dist.new_group(timeout=timedelta(seconds=3)), dist.new_group()
+    shortened.set_timeout(timedelta(seconds=0.5))
     if rank == 1:
         await_file("gave up")
     work = dist.barrier(async_op=True)
@@ -150,6 +153,8 @@ def timeouts(rank, size):
             work.wait(timedelta(milliseconds=20))
         with raises(CollError, "rank 1"):
             total(1, group)
+        with raises(CollError, "rank 1"):
+            total(1, shortened)
         make_file("gave up")
     assert work.wait(timedelta(seconds=30))
 
@@ -167,12 +172,11 @@ run(forked_child, nodes=[0])
 run(subgroups)
 run(destroy_and_init_again)
 run(tensors_are_released, nodes=(0, 0))
-if not IS_TORCH_1:
-    run(functional_collectives, nodes=(0, 0))
 run(refusals)
 run(mismatch)
 run(killed_rank, statuses=[0, 0, -signal.SIGKILL])
 run(death_during_backward, nodes=(0, 0), statuses=[0, -signal.SIGKILL])
 run(uncaught_exception, nodes=(0, 0), statuses=[0, 1])
+run(others_go_on_after_an_exit)
 run(timeouts, nodes=(0, 0))
 run(forked_child, nodes=(0, 1))

@@ -243,6 +243,21 @@ def objects(rank, size):
     assert exchange(None) == exchange(dist.new_group(backend="gloo"))
 
 
+def methods_of_the_group(rank, size):
+    def results(group):
+        tensors = [torch.tensor([rank + 1.0]) for _ in range(4)]
+        group.allreduce(tensors[0], op=ReduceOp.MAX).wait()
+        group.broadcast(tensors[1], root=1).wait()
+        group.reduce(tensors[2], root=1, op=ReduceOp.PRODUCT).wait()
+        sent = group.send([tensors[0]], (rank + 1) % size, 0)
+        received = group.recv([tensors[3]], (rank - 1) % size, 0)
+        sent.wait(), received.wait()
+        return tensors[:2], tensors[2] * (rank == 1), tensors[3], received._source_rank()
+
+    assert results(dist.group.WORLD) == results(dist.new_group(backend="gloo"))
+
+
+run(methods_of_the_group)
 run(tensor_operations)
 run(unusual_tensors)
 run(overlapping_buffers)

@@ -25,7 +25,7 @@ class Network(nn.Module):
         return self.layers(self.embedding(words))
 
 
-def train(group, network=(), hook=None, workers=0, uneven=False, **options):
+def train(group, network=(), hook=None, workers=0, join=None, **options):
     rank = dist.get_rank()
     torch.manual_seed(rank)
     model = DistributedDataParallel(Network(*network), process_group=group, bucket_cap_mb=0.005,
@@ -33,9 +33,9 @@ def train(group, network=(), hook=None, workers=0, uneven=False, **options):
     if hook:
         model.register_comm_hook(*hook(group))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
-    samples = 8 * (4 + uneven * rank)
+    samples = 8 * (4 + rank if join else 4)
     data = TensorDataset(torch.randint(50, (samples, 3)), torch.randn(samples, 1))
-    with model.join() if uneven else contextlib.nullcontext():
+    with model.join(**join) if join else contextlib.nullcontext():
         for words, wanted in DataLoader(data, 8, num_workers=workers):
             optimizer.zero_grad()
             nn.functional.mse_loss(model(words), wanted).backward()
@@ -48,7 +48,9 @@ def same_weights(rank, size):
     gloo = dist.new_group(backend="gloo")
     for settings in ({}, {"gradient_as_bucket_view": True}, {"static_graph": True},
                      {"network": [True], "find_unused_parameters": True},
-                     {"network": [False, True]}, {"workers": 2}, {"uneven": True},
+                     {"network": [False, True]}, {"workers": 2},
+                     {"join": {"divide_by_initial_world_size": True}},
+                     {"join": {"divide_by_initial_world_size": False}},
                      {"hook": lambda group: (group, default_hooks.fp16_compress_hook)}):
         ours, theirs = train(dist.group.WORLD, **settings), train(gloo, **settings)
         assert torch.equal(ours, theirs), f"{settings}: off by {(ours - theirs).abs().max()}"

@@ -8,5 +8,5 @@ from ._library import CollError
 
 __all__ = ["CollError"]
 
-_options = {} if torch.__version__.startswith("1.") else {"devices": ["cpu"]}
+_options = {} if torch.__version__.startswith(("1.", "2.0.")) else {"devices": ["cpu"]}
 dist.Backend.register_backend("coll", ProcessGroupColl, **_options)  # type: ignore[no-untyped-call]

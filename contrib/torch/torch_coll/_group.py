@@ -1,5 +1,8 @@
 """torch.distributed's operations as calls to libcoll. PyTorch fixes the methods' names."""
 
+# One signature here stands for several overloads, whose parameters have other names.
+# mypy: disable-error-code=override
+
 from __future__ import annotations
 
 import weakref
@@ -11,6 +14,7 @@ from torch import Tensor
 from torch._C._distributed_c10d import ProcessGroup, Store
 
 from ._communicator import Communicator
+from ._library import check, library
 from ._tensors import (SUM, apart, byte_count, check_blocks, check_fit, elements, joined, operator,
                        overwrite, reduction, rows)
 from ._wireup import join
@@ -42,7 +46,7 @@ def _is_even(blocks: Sequence[Tensor]) -> bool:
 class ProcessGroupColl(ProcessGroup):
     def __init__(self, store: Store, rank: int, size: int, timeout: timedelta) -> None:
         super().__init__(rank, size)  # type: ignore[call-arg, no-untyped-call]
-        self._rank, self._size = rank, size
+        self._store, self._rank, self._size = store, rank, size
         self._name = self._description = ""
         self._communicator = Communicator(join(store, rank, size, timeout.total_seconds()))
         # PyTorch 1.13 destroys a group by dropping it.
@@ -63,6 +67,21 @@ class ProcessGroupColl(ProcessGroup):
     def setGroupDesc(self, description: str) -> None:
         self._description = description
 
+    def get_group_store(self) -> Store:
+        return self._store
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        return [torch.device("cpu")]
+
+    def _get_backend(self, device: torch.device) -> ProcessGroupColl:
+        if device.type != "cpu":
+            raise RuntimeError(f"the coll backend serves the CPU, not {device.type}")
+        return self
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        check(library().coll_set_timeout(self._communicator.handle(), timeout.total_seconds()))
+
     def shutdown(self) -> None:
         self._communicator.close()
 
@@ -70,8 +89,10 @@ class ProcessGroupColl(ProcessGroup):
         self._communicator.abort("the process group was aborted")
         self._communicator.close()
 
-    def _root(self, options: Any) -> int:
-        root: int = 0 if options is None else getattr(options, "rootRank", options)
+    def _root(self, options: Any, root: int) -> int:
+        """A caller gives options, or a root in their place, or one by name."""
+        if options is not None:
+            root = getattr(options, "rootRank", options)
         if not 0 <= root < self._size:
             raise ValueError(f"the root {root} is not among the group's {self._size} ranks")
         return root
@@ -82,15 +103,15 @@ class ProcessGroupColl(ProcessGroup):
             work.start("coll_ibarrier")
         return work
 
-    def broadcast(self, tensors: OneTensor, opts: Any = None) -> Work:
-        tensor, root = _one(tensors), self._root(opts)
+    def broadcast(self, tensors: OneTensor, opts: Any = None, root: int = 0) -> Work:
+        tensor, root = _one(tensors), self._root(opts, root)
         with Work(self._communicator, [tensor]) as work:
             address = work.reads(tensor) if root == self._rank else work.writes(tensor)
             work.start("coll_ibroadcast", address, *elements(tensor), root)
         return work
 
-    def allreduce(self, tensors: OneTensor, opts: Any = None) -> Work:
-        tensor = _one(tensors)
+    def allreduce(self, tensors: OneTensor, opts: Any = None, op: Any = None) -> Work:
+        tensor, opts = _one(tensors), op if opts is None else opts
         if tensor.is_sparse:
             return self._allreduce_sparse(tensor, opts)
         return self.allreduce_coalesced([tensor], opts)
@@ -118,10 +139,9 @@ class ProcessGroupColl(ProcessGroup):
             tensor.copy_(torch.sparse_coo_tensor(indices.t(), values, own.shape).coalesce())
         return work
 
-    def reduce(self, tensors: OneTensor, opts: Any = None, op: Any = None) -> Work:
-        """Takes options, or a root and an operator."""
-        tensor, root = _one(tensors), self._root(opts)
-        op = op if isinstance(opts, int) else opts
+    def reduce(self, tensors: OneTensor, opts: Any = None, op: Any = None, root: int = 0) -> Work:
+        tensor, root = _one(tensors), self._root(opts, root)
+        op = getattr(opts, "reduceOp", op)
         with Work(self._communicator, [tensor]) as work:
             address = work.writes(tensor) if root == self._rank else work.reads(tensor)
             work.start("coll_ireduce", address, address, *reduction(tensor, op), root)
@@ -165,8 +185,9 @@ class ProcessGroupColl(ProcessGroup):
                 work.start("coll_iallgather", source, work.writes(whole), *elements(part))
         return work
 
-    def reduce_scatter(self, outputs: OneTensor, inputs: OneList, opts: Any = None) -> Work:
-        tensor, blocks = _one(outputs), _blocks(inputs)
+    def reduce_scatter(self, outputs: OneTensor, inputs: OneList, opts: Any = None,
+                       op: Any = None) -> Work:
+        tensor, blocks, opts = _one(outputs), _blocks(inputs), op if opts is None else opts
         check_blocks(blocks, self._size, tensor, even=False)
         check_fit(blocks[self._rank], tensor, 1)
         if _is_even(blocks):
@@ -190,16 +211,16 @@ class ProcessGroupColl(ProcessGroup):
                            *reduction(part, opts))
         return work
 
-    def gather(self, outputs: OneList, inputs: OneTensor, opts: Any = None) -> Work:
-        tensor, blocks, root = _one(inputs), _blocks(outputs), self._root(opts)
+    def gather(self, outputs: OneList, inputs: OneTensor, opts: Any = None, root: int = 0) -> Work:
+        tensor, blocks, root = _one(inputs), _blocks(outputs), self._root(opts, root)
         check_blocks(blocks, self._size if root == self._rank else 0, tensor)
         with Work(self._communicator, blocks) as work:
             target = work.writes_blocks(blocks) if blocks else 0
             work.start("coll_igather", work.reads(tensor), target, *elements(tensor), root)
         return work
 
-    def scatter(self, outputs: OneTensor, inputs: OneList, opts: Any = None) -> Work:
-        tensor, blocks, root = _one(outputs), _blocks(inputs), self._root(opts)
+    def scatter(self, outputs: OneTensor, inputs: OneList, opts: Any = None, root: int = 0) -> Work:
+        tensor, blocks, root = _one(outputs), _blocks(inputs), self._root(opts, root)
         check_blocks(blocks, self._size if root == self._rank else 0, tensor)
         with Work(self._communicator, [tensor]) as work:
             source = work.reads(joined(blocks)) if blocks else 0
@@ -238,7 +259,9 @@ class ProcessGroupColl(ProcessGroup):
         return self._message("coll_isend", _one(tensors), peer, tag)
 
     def recv(self, tensors: OneTensor, peer: int, tag: int) -> Work:
-        return self._message("coll_irecv", _one(tensors), peer, tag)
+        work = self._message("coll_irecv", _one(tensors), peer, tag)
+        work.source = peer
+        return work
 
     def _message(self, function: str, tensor: Tensor, peer: int, tag: int) -> Work:
         if not 0 <= tag < ALLTOALL_TAG:

@@ -32,6 +32,7 @@ _PARAMETERS: dict[str, list[type]] = {
     "coll_init": [c_void_p, c_void_p],
     "coll_finalize": [c_void_p],
     "coll_abort": [c_void_p, c_char_p],
+    "coll_set_timeout": [c_void_p, c_double],
     "coll_wait": [c_void_p],
     "coll_test": [c_void_p, POINTER(c_bool)],
     "coll_ibarrier": [c_void_p, c_void_p],

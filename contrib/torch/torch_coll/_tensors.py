@@ -42,7 +42,15 @@ def check_fit(whole: Tensor, part: Tensor, parts: int | None) -> None:
 
 
 def is_plain(tensor: Tensor) -> bool:
-    return tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg()
+    """False also for wrappers, such as a functional collective's result, which own no memory."""
+    wraps = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
+    return tensor.is_contiguous() and not (wraps or tensor.is_conj() or tensor.is_neg())
+
+
+def plain_copy(tensor: Tensor) -> Tensor:
+    copy = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+    overwrite(copy, tensor)
+    return copy
 
 
 def byte_count(tensor: Tensor) -> int:
@@ -102,6 +110,8 @@ def apart(source: Tensor, target: Tensor, in_place_offset: int | None) -> Tensor
     """Copies `source` if it overlaps `target` other than in the way that libcoll allows."""
     check_usable(source)
     check_usable(target)
+    if not (is_plain(source) and is_plain(target)):
+        return plain_copy(source)
     offset = source.data_ptr() - target.data_ptr()
     overlaps = -byte_count(source) < offset < byte_count(target)
-    return source.detach().clone() if overlaps and offset != in_place_offset else source
+    return plain_copy(source) if overlaps and offset != in_place_offset else source

@@ -16,14 +16,15 @@ from torch._C._distributed_c10d import Work as TorchWork
 from torch.futures import Future
 
 from ._library import CollError, check, library
-from ._tensors import check_usable, is_plain, overwrite
+from ._tensors import check_usable, is_plain, overwrite, plain_copy
 
 if TYPE_CHECKING:
     from ._communicator import Communicator
 
 # PyTorch's C++ code may hold a Work without its Python half, whose methods then vanish. DDP has
-# at most two such at a time, and asks each once for its future or its end.
+# at most two such at a time. It asks each for its future, or its end, or both in one breath.
 _unclaimed: deque[Work] = deque(maxlen=4)
+_this_thread = threading.local()
 
 
 class Work(TorchWork):
@@ -34,6 +35,7 @@ class Work(TorchWork):
         super().__init__()
         self.ordered = ordered  # a collective, not a message
         self.after: list[Work] = []
+        self.source: Optional[int] = None  # of a receive
         self._communicator = communicator
         self._result = result
         self._requests: list[c_void_p] = []
@@ -55,7 +57,7 @@ class Work(TorchWork):
         """The address of the tensor's values in row-major order, valid until the work is done."""
         check_usable(tensor)
         if not is_plain(tensor):
-            tensor = tensor.detach().resolve_conj().resolve_neg().contiguous()
+            tensor = plain_copy(tensor)
         self._buffers.append(tensor)
         return tensor.data_ptr()
 
@@ -109,7 +111,8 @@ class Work(TorchWork):
         else:
             future.set_result(self._result)
 
-    def _claim(self) -> None:
+    def _claim(self, hold_until_next: bool = False) -> None:
+        _this_thread.held = self if hold_until_next else None
         with contextlib.suppress(ValueError):
             _unclaimed.remove(self)
 
@@ -132,7 +135,7 @@ class Work(TorchWork):
         if timeout and not self.completes_within(timeout.total_seconds()):
             raise CollError(f"timed out after waiting {timeout.total_seconds():g} s for an "
                             "operation, which is still pending")
-        self._claim()
+        self._claim(hold_until_next=timeout is not None)  # C++ always passes one
         self.finish()
         if self._error:
             raise self._error
@@ -158,6 +161,13 @@ class Work(TorchWork):
 
     def exception(self) -> Optional[Exception]:
         return self._error
+
+    def source_rank(self) -> int:
+        if self.source is None:
+            raise RuntimeError("only a receive has a source rank")
+        return self.source
+
+    _source_rank = source_rank
 
     def result(self) -> list[Tensor]:
         self.wait()
