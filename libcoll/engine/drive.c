@@ -7,9 +7,16 @@
 #include <poll.h>
 #include <sched.h>
 
-/* A yield that takes longer has run another thread. Spinning is then off for this many yields. */
+/* A yield that takes longer has run another thread. Each turns spinning off for a few more. */
 #define SWITCH_SECONDS 2e-6
-enum { CROWDED_YIELDS = 64 };
+enum { YIELDS_PER_SWITCH = 4, CROWDED_YIELDS = 64 };
+
+/*
+ * A thread that only computes keeps a yielded core for its whole time slice, while a sleeper takes
+ * it back on waking. The more often that happens, the longer sleeping replaces yielding.
+ */
+#define SLICE_SECONDS 0.5e-3
+#define LONGEST_SHUN_SECONDS 0.25
 
 #define SPIN_SECONDS 20e-6
 #define CROWDED_SPIN_SECONDS 5e-6
@@ -52,14 +59,27 @@ double drive_note_idle(coll_comm_t *comm)
     return now - comm->idle_since;
 }
 
+static void shun_yields(coll_comm_t *comm, double from, double until)
+{
+    bool again = from < comm->shun_until + (until - from);
+    double longer = 2 * comm->shun_seconds + (until - from);
+    comm->shun_seconds = !again ? 0 : longer < LONGEST_SHUN_SECONDS ? longer : LONGEST_SHUN_SECONDS;
+    comm->shun_until = until + comm->shun_seconds;
+}
+
 static void yield(coll_comm_t *comm)
 {
     pthread_mutex_unlock(&comm->lock);
     double before = clock_seconds();
     sched_yield();
-    bool switched = clock_seconds() - before > SWITCH_SECONDS;
+    double after = clock_seconds();
     pthread_mutex_lock(&comm->lock);
-    comm->crowded = switched ? CROWDED_YIELDS : comm->crowded - (comm->crowded > 0);
+    if (after - before > SLICE_SECONDS)
+        shun_yields(comm, before, after);
+    if (after - before <= SWITCH_SECONDS)
+        comm->crowded -= comm->crowded > 0;
+    else if (comm->crowded < CROWDED_YIELDS)
+        comm->crowded += YIELDS_PER_SWITCH;
 }
 
 static void sleep_on_messages(coll_comm_t *comm, long nanoseconds)
@@ -140,8 +160,10 @@ void drive(coll_comm_t *comm, driver_t *driver)
     if (queue_heed_verdict(comm))
         return;
     double idle = drive_note_idle(comm);
-    if (idle >= driver->patience)
+    if (worth_spinning(comm, idle))
+        return;
+    if (idle >= driver->patience || comm->idle_since + idle < comm->shun_until)
         sleep_briefly(comm, idle);
-    else if (!worth_spinning(comm, idle))
+    else
         yield(comm);
 }

@@ -54,22 +54,38 @@ static void copy_blocks(const run_t *run, const lane_t *lane)
     }
 }
 
+static void combine(const run_t *run, const lane_t *lane, const void *message)
+{
+    const step_t *step = &lane->step;
+    reduce_pair(&run->reducer, address_of(lane, step->into.place, step->into.first), NULL,
+                address_of(lane, step->with.place, step->with.first), message,
+                view_elements(&lane->view, step->into.first, step->into.count),
+                reduce_flags(&lane->view, step->with.place, step->sent_from, step->into.place));
+}
+
+/* Saves a copy, unless the sum might overwrite what is still leaving. */
+static bool combine_on_arrival(void *run, void *item, const void *message)
+{
+    const lane_t *lane = item;
+    if (!lane->stage || lane->send.pending)
+        return false;
+    combine(run, lane, message);
+    return true;
+}
+
 static void complete_step(coll_comm_t *comm, const lane_t *lane)
 {
     const step_t *step = &lane->step;
     const char *landing = lane_area(comm, lane, LANDING_AREA);
-    size_t count = view_elements(&lane->view, step->into.first, step->into.count);
-    if (count == 0)
+    if (view_elements(&lane->view, step->into.first, step->into.count) == 0)
         return;
-    char *into = address_of(lane, step->into.place, step->into.first);
     if (step->action == COPY)
         copy_blocks(&comm->run, lane);
-    else if (step->action == COMBINE)
-        reduce_pair(&comm->run.reducer, into, NULL,
-                    address_of(lane, step->with.place, step->with.first), landing, count,
-                    reduce_flags(&lane->view, step->with.place, step->sent_from, step->into.place));
-    else if (lands(lane))
-        memcpy(into, landing, bytes_of(lane, step->into, step->into.place));
+    else if (step->action == COMBINE && !lane->receive.was_read)
+        combine(&comm->run, lane, landing);
+    else if (step->action != COMBINE && lands(lane))
+        memcpy(address_of(lane, step->into.place, step->into.first), landing,
+               bytes_of(lane, step->into, step->into.place));
 }
 
 static void post_receive(coll_comm_t *comm, lane_t *lane)
@@ -78,8 +94,13 @@ static void post_receive(coll_comm_t *comm, lane_t *lane)
     int peer = stage_rank(lane->stage, step->from);
     char *into = lands(lane) ? lane_area(comm, lane, LANDING_AREA)
                              : address_of(lane, step->into.place, step->into.first);
-    ucx_receive(comm->ucx, &lane->receive, peer, into, bytes_of(lane, step->into, step->sent_from),
-                tag_of(&comm->run, lane, peer), UINT64_MAX);
+    size_t bytes = bytes_of(lane, step->into, step->sent_from);
+    uint64_t tag = tag_of(&comm->run, lane, peer);
+    if (step->action == COMBINE)
+        ucx_receive_or_read(comm->ucx, &lane->receive, peer, into, bytes, tag,
+                            (reader_t){combine_on_arrival, &comm->run, lane});
+    else
+        ucx_receive(comm->ucx, &lane->receive, peer, into, bytes, tag, UINT64_MAX);
 }
 
 static bool post_send(coll_comm_t *comm, lane_t *lane)
@@ -106,13 +127,13 @@ progress_t messages_advance(coll_comm_t *comm, lane_t *lane)
         if (lane->phase == BEGIN) {
             if (!algo_step(stage->algorithm, stage->shape, stage->member, lane->round, step))
                 return FINISHED;
-            if (step->from != NOBODY)
-                post_receive(comm, lane);
             lane->phase = SEND;
         }
         if (lane->phase == SEND) {
             if (step->to != NOBODY && !post_send(comm, lane))
                 return progress;
+            if (step->from != NOBODY)
+                post_receive(comm, lane);
             lane->phase = WAIT;
         }
         if (lane->send.pending || lane->receive.pending)

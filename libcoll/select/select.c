@@ -143,13 +143,16 @@ static const profile_t *cheapest(const selector_t *selector, const menu_t *menu,
     uint64_t best_time = UINT64_MAX;
     for (int i = 0; i < MAX_CANDIDATES && list[i].algorithm; i++) {
         size_t blocks = (size_t)list[i].blocks, per_count = job->has_blocks ? blocks : 1;
+        size_t bytes = job->count * job->element * per_count;
         size_t slice_bytes = blocks * selector->chunk_bytes;
+        /* Fewer messages are cheaper, as long as no more is in flight than in full lanes. */
+        if (bytes <= LANES * slice_bytes)
+            slice_bytes *= 2;
         bool one_block_at_a_time =
             list[i].algorithm->neighbours_only || job->pattern == CALL_ALLTOALL;
         if (carries || !one_block_at_a_time)
             slice_bytes = min_size(slice_bytes, AREA_BYTES);
-        uint64_t time =
-            cost_picoseconds(&list[i], job->count * job->element * per_count, slice_bytes);
+        uint64_t time = cost_picoseconds(&list[i], bytes, slice_bytes);
         if (time < best_time) {
             best = &list[i];
             best_time = time;

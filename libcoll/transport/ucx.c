@@ -11,6 +11,9 @@
 /* Forced closes are local, so they need no longer than this. */
 #define DRAIN_SECONDS 0.2
 
+/* A smaller message costs less to copy than the callbacks that would save the copy. */
+enum { READ_IN_PLACE_BYTES = 256 };
+
 struct ucx {
     ucp_context_h context;
     ucp_worker_h worker;
@@ -18,6 +21,7 @@ struct ucx {
     ucp_address_t *address;
     size_t address_bytes;
     int event_file;
+    ucp_datatype_t readable; /* 0 with RDMA, where a plain receive copies nothing */
     transfer_t *pending;
     bool failed, failure_told;
     int failed_peer;
@@ -44,6 +48,34 @@ const char *ucx_failure(ucx_t *ucx, int *peer)
     return ucx->failure;
 }
 
+/* The callbacks of a datatype whose "buffer" is the transfer. */
+static void *start_unpack(void *context, void *transfer, size_t count)
+{
+    (void)context, (void)count;
+    return transfer;
+}
+
+static size_t packed_size(void *state)
+{
+    return ((transfer_t *)state)->bytes;
+}
+
+static ucs_status_t unpack(void *state, size_t offset, const void *piece, size_t bytes)
+{
+    transfer_t *transfer = state;
+    const reader_t *reader = &transfer->reader;
+    transfer->was_read =
+        bytes == transfer->bytes && reader->read(reader->owner, reader->item, piece);
+    if (!transfer->was_read)
+        memcpy(transfer->data + offset, piece, bytes);
+    return UCS_OK;
+}
+
+static void finish_unpack(void *state)
+{
+    (void)state;
+}
+
 static ucs_status_t open_worker(ucx_t *ucx, const devices_t *devices, void *pool, size_t pool_bytes)
 {
     ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
@@ -61,6 +93,12 @@ static ucs_status_t open_worker(ucx_t *ucx, const devices_t *devices, void *pool
         status = ucp_worker_get_address(ucx->worker, &ucx->address, &ucx->address_bytes);
     if (status == UCS_OK)
         status = ucp_mem_map(ucx->context, &map, &ucx->pool);
+    if (status == UCS_OK && !ucx_uses_rdma(devices))
+        status = ucp_dt_create_generic(&(ucp_generic_dt_ops_t){.start_unpack = start_unpack,
+                                                               .packed_size = packed_size,
+                                                               .unpack = unpack,
+                                                               .finish = finish_unpack},
+                                       NULL, &ucx->readable);
     return status;
 }
 
@@ -127,6 +165,8 @@ void ucx_destroy(ucx_t *ucx)
         cancel_all(ucx);
         ucp_worker_destroy(ucx->worker);
     }
+    if (ucx->readable)
+        ucp_dt_destroy(ucx->readable);
     if (ucx->pool)
         ucp_mem_unmap(ucx->context, ucx->pool);
     if (ucx->context)
@@ -241,15 +281,37 @@ void ucx_send(ucx_t *ucx, transfer_t *transfer, int peer, const void *data, size
                                                              &params));
 }
 
-void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag,
-                 uint64_t tag_mask)
+static ucp_request_param_t begin_receive(ucx_t *ucx, transfer_t *transfer, int peer)
 {
     ucp_request_param_t params = begin(ucx, transfer, peer);
     /* Only the callback tells the sender's tag and length in every release. */
     params.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
     params.cb.recv = on_received;
     transfer->receives = true;
+    return params;
+}
+
+void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag,
+                 uint64_t tag_mask)
+{
+    ucp_request_param_t params = begin_receive(ucx, transfer, peer);
     track(ucx, transfer, ucp_tag_recv_nbx(ucx->worker, data, bytes, tag, tag_mask, &params));
+}
+
+void ucx_receive_or_read(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes,
+                         uint64_t tag, reader_t reader)
+{
+    if (!ucx->readable || bytes < READ_IN_PLACE_BYTES) {
+        ucx_receive(ucx, transfer, peer, data, bytes, tag, UINT64_MAX);
+        return;
+    }
+    ucp_request_param_t params = begin_receive(ucx, transfer, peer);
+    params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+    params.datatype = ucx->readable;
+    transfer->data = data;
+    transfer->bytes = bytes;
+    transfer->reader = reader;
+    track(ucx, transfer, ucp_tag_recv_nbx(ucx->worker, transfer, 1, tag, UINT64_MAX, &params));
 }
 
 void ucx_flush(ucx_t *ucx, transfer_t *transfer)

@@ -6,6 +6,11 @@
 
 typedef struct ucx ucx_t;
 
+typedef struct {
+    bool (*read)(void *owner, void *item, const void *message);
+    void *owner, *item;
+} reader_t;
+
 /* One send or receive. It must not move while it is pending. */
 typedef struct transfer {
     struct transfer *next, **link; /* in the worker's list of pending ones */
@@ -16,6 +21,9 @@ typedef struct transfer {
     bool receives;
     uint64_t tag; /* of a complete receive: what the sender gave */
     size_t bytes; /* likewise; more than was asked for if the message was cut short */
+    bool was_read;
+    reader_t reader;
+    char *data;
 } transfer_t;
 
 /* `pool` is registered with RDMA devices for the worker's lifetime. */
@@ -34,6 +42,13 @@ void ucx_send(ucx_t *ucx, transfer_t *transfer, int peer, const void *data, size
               uint64_t tag, bool paced);
 void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag,
                  uint64_t tag_mask);
+
+/*
+ * Like ucx_receive with an exact tag, but where the message lies whole in a buffer of UCX's,
+ * `reader` may use it there. If it returns true, `data` is not written and `was_read` is set.
+ */
+void ucx_receive_or_read(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes,
+                         uint64_t tag, reader_t reader);
 
 /* Pending until all earlier sends have arrived. */
 void ucx_flush(ucx_t *ucx, transfer_t *transfer);

@@ -84,7 +84,7 @@ static void prefer(ucp_config_t *config, const char *prefix, const char *name, c
         ucp_config_modify(config, name, value);
 }
 
-static bool uses_rdma(const devices_t *devices)
+bool ucx_uses_rdma(const devices_t *devices)
 {
     static const char *const names[] = {"^", "all", "ib", "rc", "ud", "dc", "srd"};
     const char *chosen = getenv("UCX_TLS");
@@ -111,7 +111,7 @@ static void tune(ucp_config_t *config, const devices_t *devices)
         prefer(config, "TCP_", "TX_SEG_SIZE", "256k");
         prefer(config, "TCP_", "RX_SEG_SIZE", "256k");
     }
-    if (!uses_rdma(devices)) {
+    if (!ucx_uses_rdma(devices)) {
         /* Over TCP a rendezvous only adds a round trip. */
         prefer(config, "", "RNDV_THRESH", "inf");
         /* A copied send counts as complete while its end still waits for room in the socket, and

@@ -18,4 +18,6 @@ void ucx_leave(void);
 /* Writes the status, with the last error that UCX logged on this thread. */
 void ucx_explain(ucs_status_t status, char *text, size_t size);
 
+bool ucx_uses_rdma(const devices_t *devices);
+
 #endif
