@@ -27,7 +27,7 @@ static chunk_t chunk_of(const coll_comm_t *comm, const call_t *call, size_t inde
                          (rest <= most ? LAST_CHUNK : 0) | call->signature.dtype};
 }
 
-static bool post_chunk(coll_comm_t *comm, coll_request_t *request)
+static bool post_chunk(coll_comm_t *comm, coll_request_t *request, size_t chunks)
 {
     const call_t *call = &request->call;
     int peer = call->signature.root;
@@ -38,7 +38,7 @@ static bool post_chunk(coll_comm_t *comm, coll_request_t *request)
                     chunk.bytes, chunk.tag, ~(uint64_t)CHECKED_BITS);
     else if (link_connect(comm, peer))
         ucx_send(comm->ucx, transfer, peer, chunk.bytes ? call->send + chunk.offset : NULL,
-                 chunk.bytes, chunk.tag, request->posted >= LANES);
+                 chunk.bytes, chunk.tag, request->posted + LANES < chunks);
     else
         return false;
     request->posted++;
@@ -69,7 +69,7 @@ static progress_t advance_request(coll_comm_t *comm, coll_request_t *request)
 {
     size_t chunks = max_size(divide_up(total_bytes(&request->call), comm->selector.chunk_bytes), 1);
     while (request->posted < min_size(chunks, request->finished + LANES))
-        if (!post_chunk(comm, request))
+        if (!post_chunk(comm, request, chunks))
             break;
     progress_t progress = STUCK;
     for (; request->finished < request->posted; request->finished++, progress = MOVED) {

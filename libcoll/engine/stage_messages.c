@@ -112,7 +112,7 @@ static bool post_send(coll_comm_t *comm, lane_t *lane)
     if (!link_connect(comm, peer))
         return false;
     /* In other collectives the replies hold a sender back. */
-    bool paced = (traits->from_root || traits->to_root) && lane->slice >= LANES;
+    bool paced = (traits->from_root || traits->to_root) && lane->slice + LANES < run->plan->slices;
     ucx_send(comm->ucx, &lane->send, peer, address_of(lane, step->send.place, step->send.first),
              bytes_of(lane, step->send, step->send.place), tag_of(run, lane, comm->topology.rank),
              paced);

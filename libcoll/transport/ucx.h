@@ -37,7 +37,11 @@ const void *ucx_address(const ucx_t *ucx, size_t *bytes);
 bool ucx_connected(const ucx_t *ucx, int peer);
 void ucx_connect(ucx_t *ucx, int peer, const void *address);
 
-/* A `paced` send completes only once it is matched, so a slow receiver buffers no flood. */
+/*
+ * A `paced` send completes only once it is matched, so a slow receiver buffers no flood. The
+ * acknowledgement leaves only while the receiver polls, so pace a send only if the receiver also
+ * awaits a later one that this send holds back.
+ */
 void ucx_send(ucx_t *ucx, transfer_t *transfer, int peer, const void *data, size_t bytes,
               uint64_t tag, bool paced);
 void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag,
