@@ -30,6 +30,8 @@ static void punch(const node_t *node, uint64_t offset, size_t bytes)
 
 static bool reserve(const node_t *node, uint64_t offset, size_t bytes)
 {
+    if (node->file >= 0 && !node_file_may_reach(offset + bytes))
+        return false;
     /* In pieces, because a signal undoes the whole call. */
     for (size_t done = 0; node->file >= 0 && done < bytes;) {
         size_t piece = min_size(bytes - done, 2 * MIB);
@@ -91,7 +93,8 @@ coll_status_t heap_allocate(heap_t *heap, const node_t *node, const uint64_t *si
         region.base = mmap(NULL, region.bytes, PROT_READ | PROT_WRITE, flags, node->file,
                            (off_t)region.offset);
     if (!kept || region.base == MAP_FAILED) {
-        error_record("cannot allocate %zu bytes of shared memory: %m", region.own_bytes);
+        error_record("cannot allocate %zu bytes of shared memory: %m%s", region.own_bytes,
+                     errno == EFBIG ? "; raise ulimit -f" : "");
         punch(node, region.offset + region.own_start, region.own_bytes);
         free(kept);
         return COLL_ERR_RESOURCE;

@@ -106,7 +106,8 @@ static void send_file(const meet_card_t *card, int file)
 void meet_invite(const meet_card_t *cards, int rank, int size, node_t *node)
 {
     int lowest, count = survey(cards, rank, size, &lowest);
-    if (lowest != rank || count < 2)
+    if (lowest != rank || count < 2 ||
+        !node_file_may_reach(node_file_bytes(count, cards[rank].slot_bytes)))
         return;
     int file = memfd_create("libcoll", MFD_CLOEXEC);
     if (file < 0)

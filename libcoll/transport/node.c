@@ -1,8 +1,10 @@
 #include "libcoll/transport/node.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,6 +38,15 @@ size_t node_file_bytes(int capacity, size_t slot_bytes)
     size_t slots = (size_t)capacity * 2 * LANES,
            each = sizeof(slot_t) + widened(slot_bytes, capacity);
     return round_up(HEADER_BYTES + slots * each, (size_t)getpagesize());
+}
+
+bool node_file_may_reach(uint64_t bytes)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur)
+        return true;
+    errno = EFBIG;
+    return false;
 }
 
 bool node_map(node_t *node, int file, int capacity, size_t slot_bytes)

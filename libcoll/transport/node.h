@@ -51,6 +51,9 @@ typedef struct {
 size_t node_slot_bytes(size_t test_chunk);
 size_t node_file_bytes(int capacity, size_t slot_bytes);
 
+/* False, with errno set, past `ulimit -f`: growing the file that far would end the process. */
+bool node_file_may_reach(uint64_t bytes);
+
 /* Takes over `file`, also on failure. With -1 the memory is private. The caller sets size and rank.
  */
 bool node_map(node_t *node, int file, int capacity, size_t slot_bytes);
