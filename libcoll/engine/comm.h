@@ -45,8 +45,8 @@ struct coll_comm {
     size_t lent_requests;
 
     int waiters;
-    double idle_since; /* 0 while things move */
-    int crowded;       /* above 0 while other threads want this core */
+    double idle_since;               /* 0 while things move */
+    int crowded;                     /* above 0 while other threads want this core */
     double shun_until, shun_seconds; /* yielding has cost whole time slices */
     bool has_thread, stopping;
     pthread_t thread;

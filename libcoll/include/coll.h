@@ -132,8 +132,8 @@ int coll_local_size(const coll_comm_t *comm);
 
 /*
  * Makes one communicator for each `colour`, ordered by `key` and then by rank. Collective. A
- * negative colour yields NULL. The caller frees `*result` with coll_finalize. It fails
- * independently of `comm`.
+ * negative colour yields NULL. The caller frees `*result` with coll_finalize. Once made, it
+ * fails independently of `comm`; if its members cannot join, `comm` fails too.
  */
 coll_status_t coll_split(coll_comm_t *comm, int colour, int key, coll_comm_t **result);
 

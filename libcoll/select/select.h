@@ -14,7 +14,8 @@
 /* Each lane has three areas: scratch, landing and carry. */
 #define AREA_BYTES (512 * KIB)
 
-/* With UCX's header, a chunk fits two of the 64 KiB packets that the kernel gives a network card. */
+/* With UCX's header, a chunk fits two of the 64 KiB packets that the kernel gives a network card.
+ */
 #define CHUNK_BYTES (127 * KIB)
 
 enum { MAX_STAGES = 3, MAX_CANDIDATES = 3 };
