@@ -42,6 +42,24 @@ static bool can_reach_master(const struct report *node, const struct report *mas
     return true;
 }
 
+/* The usual cause is --node_rank=$SLURM_NODEID, which the batch shell expands once for all. */
+static bool has_one_first_node(const struct report *const *nodes, uint32_t count,
+                               struct problem *problem)
+{
+    const struct report *first = NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        if (nodes[i]->command != COMMAND_TORCHRUN_FIRST_NODE)
+            continue;
+        if (first)
+            return fail(problem,
+                        "torchrun has --node-rank=0 on both %s and %s. Delete --node-rank: each "
+                        "node gets its own",
+                        first->node, nodes[i]->node);
+        first = nodes[i];
+    }
+    return true;
+}
+
 bool advice_allows(const struct report *const *nodes, uint32_t count, struct problem *problem)
 {
     const struct report *crowded = NULL;
@@ -52,7 +70,7 @@ bool advice_allows(const struct report *const *nodes, uint32_t count, struct pro
         if (!torchrun_can_form(nodes[i], crowded, count, problem) ||
             !can_reach_master(nodes[i], nodes[0], problem))
             return false;
-    return true;
+    return has_one_first_node(nodes, count, problem);
 }
 
 void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
@@ -63,7 +81,7 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
         const struct report *node = nodes[i];
         if (node->gpus && node->tasks > node->gpus) {
             sharing = node;
-        } else if (node->tasks > 1 && node->visible_gpus < node->gpus) {
+        } else if (node->visible_gpus < node->gpus) {
             bound = node;
         } else if (node->tasks < node->gpus && node->command == COMMAND_PLAIN) {
             idling = node;
@@ -99,7 +117,14 @@ void advice_describe_failure(char *text, size_t size, uint32_t rank, const char 
         text_append(text, size, "exited with status %d", WEXITSTATUS(status));
 }
 
-bool advice_is_teardown(int status)
+/* Slurm ends a step with SIGTERM, and later with SIGKILL. But SIGKILL is also how a rank dies of
+ * its memory, and the peers that this fails may be heard of first: so the first one counts. */
+bool advice_count_failure(struct failures *failures, int status)
 {
-    return WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL);
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if ((signal == SIGTERM && failures->count) || (signal == SIGKILL && failures->one_was_killed))
+        return false;
+    failures->one_was_killed |= signal == SIGKILL;
+    failures->count++;
+    return true;
 }

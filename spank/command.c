@@ -14,10 +14,13 @@ static const char *const wrappers[] = {"apptainer",  "conda",   "ddp-run",     "
 static const char *const launcher_hints[] = {
     "torchrun", "torch.distributed.", "accelerate", "deepspeed", "DDP_GPU", "NODE_RANK", NULL};
 
+static const char *const torchrun_names[] = {"torchrun", "torch.distributed.run",
+                                             "torch.distributed.launch", NULL};
+
 /* torchrun's flags that take no value. */
 static const char *const switches[] = {
     "--standalone", "--module", "--no-python", "--run-path", "--virtual-local-rank",
-    "--help",       "-m",       "-h",          NULL};
+    "--use-env",    "--help",   "-m",          "-h",         NULL};
 
 static bool is_one_of(const char *word, const char *const *list)
 {
@@ -36,9 +39,7 @@ static int find_torchrun(int count, char *const *words)
         if (text_starts_with(program, "python")) {
             while (++i < count && words[i][0] == '-')
                 ;
-            bool found = i < count && (strcmp(words[i], "torch.distributed.run") == 0 ||
-                                       strcmp(basename(words[i]), "torchrun") == 0);
-            return found ? i + 1 : 0;
+            return i < count && is_one_of(basename(words[i]), torchrun_names) ? i + 1 : 0;
         }
         if (!is_one_of(basename(words[0]), wrappers))
             break;
@@ -49,7 +50,8 @@ static int find_torchrun(int count, char *const *words)
 /* Reads torchrun's own flags, which end at the script. */
 static enum command classify_torchrun(int count, char *const *words)
 {
-    bool c10d = false, endpoint = false;
+    const char *backend = "static";
+    bool endpoint = false, first_node = false;
     for (int i = 0; i < count && words[i][0] == '-'; i++) {
         char flag[32];
         size_t length = words[i][1] == '-' ? strcspn(words[i], "=") : strnlen(words[i], 2);
@@ -65,11 +67,16 @@ static enum command classify_torchrun(int count, char *const *words)
             return COMMAND_TORCHRUN_STANDALONE;
         /* argparse accepts any abbreviation that is unique. */
         if (text_starts_with(flag, "--rdzv-b"))
-            c10d = strcmp(value, "c10d") == 0;
+            backend = value;
         if (text_starts_with(flag, "--rdzv-e"))
             endpoint = *value != '\0';
+        if (text_starts_with(flag, "--nod"))
+            first_node = strcmp(value, "0") == 0;
     }
-    return c10d && !endpoint ? COMMAND_TORCHRUN_NO_ENDPOINT : COMMAND_TORCHRUN;
+    if (strcmp(backend, "c10d") == 0 && !endpoint)
+        return COMMAND_TORCHRUN_NO_ENDPOINT;
+    return strcmp(backend, "static") == 0 && first_node ? COMMAND_TORCHRUN_FIRST_NODE
+                                                        : COMMAND_TORCHRUN;
 }
 
 enum command command_classify(int count, char *const *words)

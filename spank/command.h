@@ -8,7 +8,8 @@ enum command {
     COMMAND_TORCHRUN,
     COMMAND_TORCHRUN_STANDALONE,
     COMMAND_TORCHRUN_NO_ENDPOINT, /* a c10d rendezvous that would meet on localhost */
-    COMMAND_LAST = COMMAND_TORCHRUN_NO_ENDPOINT
+    COMMAND_TORCHRUN_FIRST_NODE,  /* a static rendezvous with --node-rank=0 */
+    COMMAND_LAST = COMMAND_TORCHRUN_FIRST_NODE
 };
 
 /* Says torchrun only where it is sure, because that can get a step refused. */

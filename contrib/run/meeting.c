@@ -61,7 +61,7 @@ static void remove_file_on_signals(void)
 }
 
 /* Serves until every task has the verdict. */
-static void preside(struct server *server, struct roster *roster, uint32_t guests)
+static void preside(struct server *server, struct roster *roster, uint32_t guests, int64_t deadline)
 {
     struct invitation current = {0};
     for (int64_t look = 0; roster_verdict(roster) == VERDICT_PENDING;) {
@@ -76,7 +76,8 @@ static void preside(struct server *server, struct roster *roster, uint32_t guest
      * tasks that are late still need the file to learn of it. */
     if (roster_verdict(roster) == VERDICT_AGREED)
         unlink(file.path);
-    int64_t end = clock_now() + (*current.complaint.text ? SHORT_LINGER : LINGER);
+    bool timed_out = roster_verdict(roster) == VERDICT_FAILED && clock_now() >= deadline;
+    int64_t end = clock_now() + (*current.complaint.text || timed_out ? SHORT_LINGER : LINGER);
     while (server_told(server) < guests && clock_now() < end)
         server_step(server, LOOK_INTERVAL);
 }
@@ -101,15 +102,16 @@ static bool invite(const struct meeting *meeting, const struct report *report,
     int listener = ports_listen(0, 0, &ticket->port, problem);
     if (listener < 0)
         return false;
-    char cure[LINE_SIZE / 2] = "";
-    text_append(cure, sizeof cure, "Check that every task runs ddp-run and sees %s", file.folder);
-    struct server_config config = {listener, ticket, roster, stderr, cure, NULL};
+    char to_check[LINE_SIZE / 2] = "";
+    text_append(to_check, sizeof to_check, "that every task runs ddp-run and sees %s", file.folder);
+    struct server_config config = {listener, ticket, roster, stderr, to_check, NULL};
+    int64_t deadline = clock_now() + (int64_t)meeting->timeout * SECOND;
     struct server *server = server_create(&config, problem);
     remove_file_on_signals();
     bool invited = server && text_random(ticket->token, sizeof ticket->token, problem) &&
                    meeting_file_create(&file, &invitation, problem);
     if (invited)
-        preside(server, roster, report->world_size - 1);
+        preside(server, roster, report->world_size - 1, deadline);
     if (roster_verdict(roster) != VERDICT_AGREED)
         unlink(file.path);
     server_destroy(server);

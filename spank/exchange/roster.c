@@ -30,7 +30,7 @@ struct roster {
     char *node_list;
     struct seat *seats; /* by rank */
     uint32_t world_size, tasks_heard;
-    uint32_t failures;
+    struct failures failures;
     bool someone_left;
     struct ending first_to_leave;
 };
@@ -169,7 +169,6 @@ static const struct member *member_at(const struct roster *roster, uint32_t firs
     return first_rank < roster->world_size ? roster->seats[first_rank].member : NULL;
 }
 
-/* The first failure is the cause. Signals after it are Slurm ending the step. */
 static void take_ending(struct roster *roster, const struct ending *ending)
 {
     const struct member *member = member_at(roster, ending->first_rank);
@@ -180,12 +179,12 @@ static void take_ending(struct roster *roster, const struct ending *ending)
         roster->someone_left = true;
         roster->first_to_leave = *ending;
     }
-    if (!status || (roster->failures && advice_is_teardown(status)) ||
-        ++roster->failures > FAILURES_SHOWN)
+    if (!status || !advice_count_failure(&roster->failures, status) ||
+        roster->failures.count > FAILURES_SHOWN)
         return;
     char text[LINE_SIZE];
     advice_describe_failure(text, sizeof text, ending->rank, member->report.node, status);
-    if (roster->failures == 1 && roster->someone_left)
+    if (roster->failures.count == 1 && roster->someone_left)
         text_append(text, sizeof text, "; rank %u on %s had already exited, with status 0",
                     roster->first_to_leave.rank,
                     member_at(roster, roster->first_to_leave.first_rank)->report.node);

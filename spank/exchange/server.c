@@ -193,13 +193,13 @@ static const char *absent(const struct server *server, char *names, size_t size)
     return *names ? names : "any node";
 }
 
-void server_give_up(struct server *server)
+void server_abandon(struct server *server)
 {
     char names[LINE_SIZE / 2];
     if (roster_verdict(server->config.roster) == VERDICT_PENDING)
-        roster_fail(server->config.roster, "no report from %s after %d s. %s",
-                    absent(server, names, sizeof names),
-                    (int)((clock_now() - server->start) / SECOND), server->config.cure);
+        roster_fail(server->config.roster,
+                    "the step ended with no report from %s. If nothing above says why, check %s",
+                    absent(server, names, sizeof names), server->config.to_check);
 }
 
 /* Acts on the time, and returns how long the server may sleep. */
@@ -209,7 +209,9 @@ static int watch_clock(struct server *server)
     int64_t limit = (int64_t)server->config.ticket->timeout * SECOND;
     char names[LINE_SIZE / 2];
     if (waited >= limit) {
-        server_give_up(server);
+        roster_fail(server->config.roster, "no report from %s after %u s. Check %s",
+                    absent(server, names, sizeof names), server->config.ticket->timeout,
+                    server->config.to_check);
         return 0;
     }
     if (waited >= REMINDER && !server->reminded) {

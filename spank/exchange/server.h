@@ -11,7 +11,7 @@ struct server_config {
     const struct ticket *ticket;
     struct roster *roster;
     FILE *log;
-    const char *cure; /* for a node that never reports */
+    const char *to_check; /* about a node that never reports: "that ..." */
     /* Names the step's nodes, in case none of them reports. May be NULL. */
     void (*name_nodes)(char *names, size_t size);
 };
@@ -27,7 +27,8 @@ bool server_step(struct server *server, int wait);
 /* How many requests have been given the verdict. */
 uint32_t server_told(const struct server *server);
 
-/* Fails the step for want of the nodes that have not reported, unless there is a verdict. */
-void server_give_up(struct server *server);
+/* For a step that something else has ended: names the nodes that have not reported, unless there
+ * is a verdict. */
+void server_abandon(struct server *server);
 
 #endif

@@ -5,6 +5,7 @@
 #include "spank/ports.h"
 #include "spank/slurm/implied.h"
 #include "spank/slurm/invocation.h"
+#include "spank/slurm/typos.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -151,7 +152,7 @@ static bool start_server(struct problem *problem)
         .roster = client.roster,
         .log = stderr,
         .name_nodes = name_nodes,
-        .cure = "Check that spank_ddp.so is in plugstack.conf there, and that it can reach srun"};
+        .to_check = "that spank_ddp.so is in plugstack.conf there, and that it can reach srun"};
     struct server *server = server_create(&config, problem);
     if (!server)
         return false;
@@ -184,29 +185,11 @@ void client_side_launch(spank_t spank)
         refuse(&problem);
 }
 
-static bool is_mistyped(const char *word)
-{
-    if (strncasecmp(word, "--ddp", 5) != 0)
-        return false;
-    size_t length = strcspn(word + 2, "=");
-    int matches = 0;
-    for (int id = 0; id < OPTION_COUNT; id++)
-        matches += strncmp(word + 2, options_help[id].name, length) == 0;
-    return matches == 0 || (matches > 1 && length > strlen("ddp"));
-}
-
-/* Slurm's parser refuses a mistyped option without a word of ours, and srun then exits without
- * calling any hook. */
+/* No hook is sure to run when Slurm's parser exits. */
 __attribute__((destructor)) static void offer_options(void)
 {
-    if (client.process != getpid() || client.options_read)
-        return;
-    struct word word = invocation_find(is_mistyped);
-    if (*word.text)
-        fprintf(stderr,
-                "ddp: error: %s is no option: choose from --ddp, --ddp-net, --ddp-port, "
-                "--ddp-explain\n",
-                word.text);
+    if (client.process == getpid() && !client.options_read)
+        typos_explain();
 }
 
 void client_side_finish(void)
@@ -217,7 +200,7 @@ void client_side_finish(void)
     shutdown(client.listener, SHUT_RDWR);
     if (client.server) {
         pthread_join(client.thread, NULL);
-        server_give_up(client.server);
+        server_abandon(client.server);
     }
     server_destroy(client.server);
     roster_destroy(client.roster);

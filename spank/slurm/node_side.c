@@ -34,7 +34,8 @@ static struct {
     bool hostname_is_useless;
     struct keeper keeper;
     struct board *board;
-    uint32_t tasks, ended, failed;
+    uint32_t tasks, ended;
+    struct failures failures;
     bool srun_is_deaf;
 } node = {.keeper = {-1, -1}};
 
@@ -173,7 +174,7 @@ static void report_ending(spank_t spank)
     spank_get_item(spank, S_TASK_GLOBAL_ID, &id);
     spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &first_id);
     spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
-    bool news = status ? !node.failed++ || !advice_is_teardown(status) : node.ended == 0;
+    bool news = status ? advice_count_failure(&node.failures, status) : node.ended == 0;
     if (!news)
         return;
     /* Slurm's ids start again in each component of a heterogeneous step. */
@@ -209,4 +210,6 @@ void node_side_finish(void)
     }
     if (node.board)
         munmap(node.board, sizeof *node.board);
+    node.keeper = (struct keeper){-1, -1};
+    node.board = NULL;
 }

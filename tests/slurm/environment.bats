@@ -173,5 +173,25 @@ END
     printf '#!/bin/sh\n#SBATCH --ddp=nueron\n' >script
     capture sbatch script
     assert_refused nueron
+    printf '#!/bin/sh\n\n# A comment\n#SBATCH -n1 --ddp --ddp_net=eth0\ntrue\n' >script
+    capture sbatch script
+    assert_refused --ddp_net '--ddp-net, --ddp-port, --ddp-explain'
     assert_equal "$(srun printenv SLURM_JOB_ID)" $((before + 1))
+}
+
+@test "a program's own --ddp flags are not blamed for another mistake" {
+    capture srun --no-such-flag python train.py --ddp-backend=nccl
+    assert_failure
+    assert_quiet
+    printf '#!/bin/sh\n#SBATCH --no-such-flag # --ddpp\ntrue\n#SBATCH --ddpp\n' >script
+    capture sbatch script --ddp.rank 0
+    assert_failure
+    assert_quiet
+}
+
+@test "flags before and after --ddp, empty words and limits survive srun's restart" {
+    capture on login bash -c 'ulimit -Sn 777; umask 027
+        echo input | srun --export=ALL,A=1,B=2 -m block:cyclic --propagate=NOFILE --ddp -J "a b" sh -c \
+            "echo \$A \$B \$SLURM_JOB_NAME \$(ulimit -Sn) \$(umask) \$(cat) \$# \$2" name "" last'
+    assert_lines '1 2 a b 777 0027 input 2 last'
 }

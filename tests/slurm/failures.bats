@@ -72,3 +72,8 @@ setup_file() {
     assert_equal "$output" ''
     assert_matches 'n2: no answer from 10.77.0.254 port .*SrunPortRange' "$stderr"
 }
+
+@test "a step that Slurm cannot start is not blamed on the plugin's installation alone" {
+    capture srun --ddp -o /no/such/folder/out%t true
+    assert_said 'the step ended with no report from' 'If nothing above says why'
+}

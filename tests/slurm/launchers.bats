@@ -24,7 +24,7 @@ workers() {
 
 @test "an old script's own c10d endpoint still forms" {
     capture start -N2 -- torchrun --nnodes 2 --rdzv_id 7 --rdzv_backend c10d --rdzv_endpoint n1:29400 \
-        "$ROOT/tests/slurm/forms" WORLD_SIZE
+        --node_rank 0 "$ROOT/tests/slurm/forms" WORLD_SIZE
     workers
     assert_lines 'n1 2' 'n2 2'
 }
@@ -38,6 +38,11 @@ workers() {
         assert_refused 'Delete --rdzv-backend'
         capture start -N2 -- python3 -m torch.distributed.run --standalone train.py
         assert_refused 'Delete --standalone'
+        capture start -N2 -n3 -- python3 -m torch.distributed.launch train.py
+        assert_refused --ntasks-per-node=1
+        # The batch shell expands this, on the first node.
+        job -N2 <<<'start -- torchrun --nnodes=2 --node_rank=$SLURM_NODEID train.py'
+        assert_refused 'n1 and n2' 'Delete --node-rank'
     done
 }
 
@@ -109,6 +114,14 @@ END
     capture srun -N2 ddp-run --timeout=1 --meeting-dir=/dev/shm show RANK
     assert_failure
     assert_contains 'a folder that all nodes share' "$stderr"
+}
+
+@test "a failed meeting leaves no file, though -K ends rank 0 while it waits for a late task" {
+    use ddp-run
+    capture srun -K -N2 -n3 sh -c '[ $SLURM_PROCID != 1 ] || exec sleep 100
+        exec ddp-run --ddp-net=absent0 show RANK'
+    assert_refused 'no address on absent0'
+    assert_equal "$(ls -A "$HOME")" ''
 }
 
 @test "a meeting that is ended by a signal leaves no file; after SIGKILL a later one removes it" {
