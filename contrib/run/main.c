@@ -6,6 +6,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { FLAG_FOLDER = OPTION_COUNT, FLAG_TIMEOUT, FLAG_HELP, FLAG_VERSION, FLAG_COUNT };
@@ -54,7 +55,9 @@ static void apply_flag(struct meeting *meeting, int flag)
     } else if (flag == FLAG_FOLDER) {
         meeting->folder = optarg;
     } else if (flag == FLAG_TIMEOUT) {
-        if (!text_number(optarg, 1, TIMEOUT_LONGEST, &meeting->timeout)) {
+        char digits[16];
+        if (!text_trim(digits, sizeof digits, optarg, strlen(optarg)) ||
+            !text_number(digits, 1, TIMEOUT_LONGEST, &meeting->timeout)) {
             fail(&problem, "--timeout: give seconds, from 1 to %d", TIMEOUT_LONGEST);
             quit(EXIT_USAGE, &problem);
         }

@@ -38,10 +38,16 @@ bool meeting_file_locate(struct meeting_file *file, const char *folder, const ch
                 restarts ? restarts : "0");
     for (char *c = name; (c = strchr(c, '/'));)
         *c = '_';
-    folder = folder ? folder : home();
-    text_copy(file->folder, sizeof file->folder, folder);
-    if (snprintf(file->path, sizeof file->path, "%s/%s", folder, name) >= (int)sizeof file->path)
+    /* Shells leave the tilde of --meeting-dir=~/DIR alone. */
+    bool in_home = !folder || strcmp(folder, "~") == 0 || text_starts_with(folder, "~/");
+    text_copy(file->folder, sizeof file->folder, in_home ? home() : "");
+    if (folder)
+        text_append(file->folder, sizeof file->folder, "%s", folder + in_home);
+    folder = file->folder;
+    if (strlen(folder) + 1 + strlen(name) >= sizeof file->path)
         return fail(problem, "the meeting folder's name is too long");
+    *file->path = '\0';
+    text_append(file->path, sizeof file->path, "%s/%s", folder, name);
     return access(folder, R_OK | W_OK | X_OK) == 0 ||
            fail(problem,
                 "cannot meet in '%s': %m. Give --meeting-dir a folder that all nodes share",

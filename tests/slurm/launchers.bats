@@ -85,6 +85,12 @@ workers() {
     assert_contains "cannot meet in '/no/such'" "$stderr"
 }
 
+@test "ddp-run takes its options as people type them" {
+    mkdir "$HOME/a b"
+    capture srun -N2 ddp-run --meeting-dir=~/'a b'/ --timeout ' 60' --ddp-net eth0 -- show RANK
+    assert_lines 'n1 0' 'n2 1'
+}
+
 @test "an ordinary user runs ddp-run from a home folder, with a private file that is then gone" {
     use ddp-run
     on login install "$BUILD/bin/ddp-run" /var/spool/minicluster/home/user1
