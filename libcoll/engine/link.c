@@ -1,9 +1,17 @@
 #include "libcoll/engine/link.h"
 
+#include "libcoll/control/descriptors.h"
+
+/* UCX aborts at some of the points where it can run out. A worker takes a few for each device. */
+enum { WORKER_DESCRIPTORS = 32 };
+#define OUT_OF_DESCRIPTORS "out of descriptors for UCX; raise ulimit -n, or look for a leak"
+
 coll_status_t link_open(coll_comm_t *comm)
 {
     if (comm->ucx)
         return COLL_OK;
+    if (!descriptors_left(WORKER_DESCRIPTORS))
+        return error_set(COLL_ERR_RESOURCE, OUT_OF_DESCRIPTORS);
     coll_status_t status =
         ucx_create(&comm->devices, comm->topology.size, comm->pool, POOL_BYTES, &comm->ucx);
     if (status)
@@ -20,7 +28,9 @@ bool link_connect(coll_comm_t *comm, int peer)
     size_t bytes;
     const void *address = peer == comm->topology.rank ? ucx_address(comm->ucx, &bytes)
                                                       : control_lookup(comm->control, peer);
-    if (address)
+    if (address && !descriptors_left(CONNECTION_DESCRIPTORS))
+        control_fail(comm->control, COLL_ERR_RESOURCE, OUT_OF_DESCRIPTORS);
+    else if (address)
         ucx_connect(comm->ucx, peer, address);
     if (!ucx_connected(comm->ucx, peer))
         return false;
