@@ -4,6 +4,7 @@
 # shellcheck source=../lib/assert.bash
 . "${BASH_SOURCE[0]%/*}/../lib/assert.bash"
 
+# shellcheck disable=SC2034 # for the tests
 RANK_PROGRAM=$BUILD/tests/fault-rank
 
 # job [LAUNCH_OPTION...] RANKS COMMAND...

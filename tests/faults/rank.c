@@ -257,9 +257,10 @@ int main(int argc, char **argv)
 {
     static const char *const names[] = {"SLURM_PROCID", "PMIX_RANK", "RANK"};
     arguments = argv + (argc > 0);
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (getenv(names[i]))
-            rank = (int)strtol(getenv(names[i]), NULL, 10);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *value = getenv(names[i]);
+        rank = value ? (int)strtol(value, NULL, 10) : rank;
+    }
     for (long round = number("rounds", "1"); round > 0 && !failed; round--)
         run_job();
     if (is_victim())

@@ -35,13 +35,13 @@ static int input(const work_t *work, int rank, size_t index)
 static void encode(const work_t *work, int value, char *element)
 {
     if (work->dtype == COLL_INT32)
-        memcpy(element, &(int32_t){value}, 4);
+        memcpy(element, &(int32_t){value}, sizeof(int32_t));
     else if (work->dtype == COLL_INT64)
-        memcpy(element, &(int64_t){value}, 8);
+        memcpy(element, &(int64_t){value}, sizeof(int64_t));
     else if (work->dtype == COLL_FLOAT32)
-        memcpy(element, &(float){(float)value}, 4);
+        memcpy(element, &(float){(float)value}, sizeof(float));
     else
-        memcpy(element, &(double){value}, 8);
+        memcpy(element, &(double){value}, sizeof(double));
 }
 
 static void prepare(work_t *work)

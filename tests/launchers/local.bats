@@ -56,3 +56,9 @@ mpirun() {
     PMI_SIZE=2 COLL_WIREUP=single run "$RANK_PROGRAM"
     assert_world single 1
 }
+
+@test "under mpirun, survivors name a dead rank without its help" {
+    run mpirun --enable-recovery -n 3 "$RANK_PROGRAM" fault=kill victim=1 at=5 calls=9999
+    assert_failed 2 6 "rank 1 \($HOSTNAME\) has died"
+    assert_failed_within 5
+}

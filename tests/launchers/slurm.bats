@@ -79,3 +79,36 @@ assert_traffic_on() {
     assert_traffic_on 2 --ddp --mpi=none --ddp-net=fd00::/64
     assert_contains "joined rank 0 at [fd00::1:1]:"
 }
+
+@test "workers that each task starts make one world, under any launcher" {
+    step -N2 --ddp bash -c 'export WORLD_SIZE=4
+        RANK=$((2 * NODE_RANK)) "$0" &
+        RANK=$((2 * NODE_RANK + 1)) "$0" && wait $!' "$RANK_PROGRAM"
+    assert_world env 4
+}
+
+# contained SIZE COMMAND...: two ranks on n1, which COMMAND wraps, find that many local ranks.
+contained() {
+    step -w n1 -n2 --ddp --mpi=none "${@:2}" "$RANK_PROGRAM" split=1 memory=1 calls=40 most=100000
+    assert_world env 2
+    assert_equal "$(grep -c "2 ranks on . nodes; shared memory among $1 here" <<<"$output")" 2
+    assert_contains "messages to rank 1 use "
+}
+
+@test "a missing /dev/shm does no harm" {
+    contained 2 unshare --mount bash -c 'mount -t tmpfs tmpfs /dev && exec "$@"' -
+}
+
+@test "containers with their own processes or IPC still share memory" {
+    contained 2 unshare --pid --fork --mount-proc
+    contained 2 unshare --ipc --user --map-root-user
+}
+
+@test "containers with their own network, or another user, fall back to messages" {
+    COLL_NET=10.99.0.0/24 contained 1 unshare --net --mount bash -c 'mount -t sysfs sysfs /sys
+        "$0" link pods pod0 10.99.0.$((RANK + 1))/24 && MASTER_ADDR=10.99.0.1 exec "$@"' "$MINICLUSTER"
+    # UCX's own shared memory does not cross users either.
+    UCX_TLS=tcp contained 1 bash -c 'exec 9<"$1"
+        exec setpriv --reuid user$((RANK + 1)) --regid user$((RANK + 1)) --clear-groups \
+            /proc/self/fd/9 "${@:2}"' -
+}
