@@ -3,6 +3,7 @@
 #include "examples/mlp/error.h"
 #include "examples/mlp/replace.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -182,6 +183,8 @@ static bool check_target(const char *path, bool *exists)
 {
     struct stat status;
     *exists = stat(path, &status) == 0;
+    if (!*exists && errno != ENOENT) /* out of reach is not absent: a fresh run would replace it */
+        return fail("%s", strerror(errno));
     if (*exists && !(S_ISREG(status.st_mode) && status.st_size == 0)) { /* mktemp's are empty */
         safetensors_t reader;
         bool ours = safetensors_open(&reader, path) && metadata_check_format(&reader);

@@ -12,6 +12,40 @@
 #include <unistd.h>
 #include <zlib.h>
 
+bool compare_options(world_t *world, const options_t *options)
+{
+    const struct {
+        const char *flag;
+        uint64_t value;
+    } settings[] = {
+        {"num-samples", options->num_samples},
+        {"input-dim", options->input_dim},
+        {"hidden", crc32_z(0, (const Bytef *)options->hidden,
+                           options->hidden_count * sizeof *options->hidden)},
+        {"parallelism", options->tensor_parallel},
+        {"batch-size", options->batch_size},
+        {"epochs", options->epochs},
+        {"steps", options->steps},
+        {"optimizer", options->adam},
+        {"checkpoint", options->checkpoint != NULL},
+        {"checkpoint-interval", options->checkpoint_interval},
+        {"resume", options->resume},
+        {"log-interval", options->log_interval},
+        {"compare-params", options->compare_params},
+        {"param-dir", options->param_dir != NULL},
+        {"cleanup", options->cleanup},
+    };
+    for (size_t s = 0; s < sizeof settings / sizeof *settings; s++) {
+        int odd, usual;
+        if (!world_find_odd(world, settings[s].value, &odd, &usual))
+            return false;
+        if (odd >= 0)
+            return fail("ranks %d and %d differ in --%s; give all ranks the same flags", odd, usual,
+                        settings[s].flag);
+    }
+    return true;
+}
+
 bool compare_data(world_t *world, const data_t *data)
 {
     uint64_t crc = crc32_z(0, (const Bytef *)data->identity, strlen(data->identity));
@@ -56,6 +90,11 @@ static bool write_rank_file(const model_t *model, const char *folder)
     return replace_end(&output, ok) || fail("cannot write %s: %s", path, error_message());
 }
 
+bool compare_write_files(const model_t *model, const char *folder)
+{
+    return world_agree(model->world, write_rank_file(model, folder));
+}
+
 /* Also those of an earlier, larger run. Ranks that share the folder may race, hence ENOENT. */
 static bool remove_rank_files(const char *folder)
 {
@@ -69,6 +108,11 @@ static bool remove_rank_files(const char *folder)
             ok = fail("cannot remove %s/%s: %s", folder, entry->d_name, strerror(errno));
     closedir(entries);
     return ok;
+}
+
+bool compare_remove_files(world_t *world, const char *folder)
+{
+    return world_agree(world, remove_rank_files(folder));
 }
 
 static bool compare_array(const model_t *model, const float *array, const char *what)
@@ -87,19 +131,14 @@ static bool compare_array(const model_t *model, const float *array, const char *
     return true;
 }
 
-bool compare_params(const model_t *model, const options_t *options)
+bool compare_params(const model_t *model)
 {
-    world_t *world = model->world;
-    const char *folder = options->param_dir;
-    if (folder && !world_agree(world, write_rank_file(model, folder)))
-        return false;
-    if (!options->compare_params)
-        return true;
+    const world_t *world = model->world;
     if (!compare_array(model, model->params.grads, "gradient") ||
         !compare_array(model, model->params.weights, "values"))
         return false;
     if (world->rank == 0)
         printf("%sgradients and weights are identical on %d rank%s\n",
                model->tensor_parallel ? "shared " : "", world->size, world->size == 1 ? "" : "s");
-    return !folder || !options->cleanup || world_agree(world, remove_rank_files(folder));
+    return true;
 }

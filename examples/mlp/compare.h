@@ -1,20 +1,27 @@
-/* Checks that the ranks agree where they should. Both calls are collective. */
+/* Checks that the ranks hold the same of what they should share. Collective, unless noted. */
 #ifndef MLP_COMPARE_H
 #define MLP_COMPARE_H
 
 #include "examples/mlp/data.h"
 #include "examples/mlp/model.h"
 
-/* Fails if a rank read other data, such as a stale copy on its node's disk. */
+/*
+ * Hosts that are started by hand can get different flags. This checks those that shape the batches
+ * and the sequence of calls. Another rate or seed shows in compare_params.
+ */
+bool compare_options(world_t *world, const options_t *options);
+
+/* Each node may have its own copy of the data. */
 bool compare_data(world_t *world, const data_t *data);
 
-/*
- * Does what --compare-params, --param-dir and --cleanup ask. Fails, naming rank and tensor, if
- * the replicas of a gradient or weight differ in any bit.
- */
-bool compare_params(const model_t *model, const options_t *options);
+/* Compares the replicated gradients and weights. A failure names the rank and the tensor. */
+bool compare_params(const model_t *model);
 
-/* Creates the folder of --param-dir, if there is one to create. Local. */
+/* Local. Makes the folder of --param-dir, so that a bad one is found before training. */
 bool compare_prepare(const options_t *options);
+
+/* One file for each rank, with its weights and gradients. */
+bool compare_write_files(const model_t *model, const char *folder);
+bool compare_remove_files(world_t *world, const char *folder);
 
 #endif

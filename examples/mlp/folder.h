@@ -9,7 +9,10 @@ typedef struct {
     char images[PATH_MAX], labels[PATH_MAX];
 } split_paths_t;
 
-/* The paths in `test` are empty if the folder has no test set. */
-bool folder_find(const char *folder, split_paths_t *train, split_paths_t *test);
+/*
+ * `path` is a folder, or FOLDER/PREFIX for the data set whose names start so. The paths in `test`
+ * are empty if there is no test set.
+ */
+bool folder_find(const char *path, split_paths_t *train, split_paths_t *test);
 
 #endif

@@ -46,7 +46,7 @@ static bool read_header(gzFile file, header_t *header, idx_t *idx)
         return false;
     *header = (header_t){word[2], word[3]};
     if (word[0] || word[1] || header->dimensions < 1 || header->dimensions > MAX_DIMENSIONS)
-        return fail("not an IDX file: it starts with 0x%08x", big_endian(word));
+        return fail("not an IDX file: it starts with 0x%08x; fetch it again", big_endian(word));
     if (header->type != TYPE_UBYTE && header->type != TYPE_INT32)
         return fail("its values have IDX type 0x%02x, not unsigned bytes (0x08)", header->type);
 

@@ -83,8 +83,8 @@ double cross_entropy(matrix_t out_grad, matrix_t out, const float *targets, doub
         float *grad = out_grad.data + s;
         size_t target = (size_t)targets[s];
 
-        float top =
-            logit[likeliest_class(out, s) * n]; /* subtracted so that expf cannot overflow */
+        /* The largest logit is subtracted, so that expf cannot overflow. */
+        float top = logit[likeliest_class(out, s) * n];
         double sum = 0;
         for (size_t c = 0; c < out.rows; c++) {
             grad[c * n] = expf(logit[c * n] - top);

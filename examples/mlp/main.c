@@ -37,12 +37,9 @@ static void on_signal(int number)
     signalled = true;
 }
 
-static void catch_signals(void)
+static void stop_on_signal(int number)
 {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGUSR1, &action, NULL);
-    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an ordinary error */
+    sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
 }
 
 /* Samples in one step of all ranks. Under tensor parallelism they share one batch. */
@@ -137,6 +134,14 @@ static bool save(trainer_t *t)
            checkpoint_save(t->options.checkpoint, &t->model, &t->data, &t->progress);
 }
 
+/* A side output has failed on all ranks. That ends the run, but must not cost its work. */
+static bool save_and_fail(trainer_t *t)
+{
+    if (!t->world.broken)
+        save(t);
+    return false;
+}
+
 static bool finished(const trainer_t *t)
 {
     return t->stopping || t->progress.step >= t->report.last_step;
@@ -157,7 +162,7 @@ static bool train(trainer_t *t)
             return false;
         if ((test || finished(t) || step % options->log_interval == 0) &&
             !world_agree(&t->world, report_interval(&t->report, &t->progress, t->accuracy)))
-            return false;
+            return save_and_fail(t);
         if (options->checkpoint_interval && step % options->checkpoint_interval == 0 &&
             !finished(t) && !save(t))
             return false;
@@ -167,14 +172,22 @@ static bool train(trainer_t *t)
 
 static bool conclude(trainer_t *t)
 {
+    const options_t *options = &t->options;
     uint64_t hash;
     report_hide_bar(&t->report);
-    if (!compare_params(&t->model, &t->options) || !save(t))
+    bool alike = !options->compare_params || compare_params(&t->model);
+    if (t->world.broken || (alike && !save(t)))
+        return false;
+    /* After a mismatch the ranks' files are the evidence, so they are written and kept. */
+    if (options->param_dir && !compare_write_files(&t->model, options->param_dir))
+        return false;
+    if (!alike || (options->param_dir && options->compare_params && options->cleanup &&
+                   !compare_remove_files(&t->world, options->param_dir)))
         return false;
     if (t->stopping)
         report_say(&t->report, "stopped by a signal at step %" PRIu64, t->progress.step);
-    if (t->options.checkpoint)
-        report_say(&t->report, "saved %s", t->options.checkpoint);
+    if (options->checkpoint)
+        report_say(&t->report, "saved %s", options->checkpoint);
     return measure_accuracy(t) && model_hash(&t->model, &hash) &&
            world_agree(&t->world, report_done(&t->report, &t->progress, t->accuracy, hash));
 }
@@ -218,7 +231,8 @@ static bool set_up(trainer_t *t)
 {
     world_t *world = &t->world;
     data_t *data = &t->data;
-    if (!world_agree(world, data_create(data, &t->options) && compare_prepare(&t->options)) ||
+    if (!compare_options(world, &t->options) ||
+        !world_agree(world, data_create(data, &t->options) && compare_prepare(&t->options)) ||
         !compare_data(world, data))
         return false;
     shape_t shape = {data->features, larger(data->classes, 1),
@@ -236,19 +250,23 @@ int main(int argc, char **argv)
 {
     static trainer_t t = {.progress.loss = NAN, .accuracy = NAN};
     cpu_prepare(argv);
-    catch_signals();
+    stop_on_signal(SIGUSR1);
+    signal(SIGXFSZ, SIG_IGN);         /* a file size limit is then an ordinary error */
     setvbuf(stdout, NULL, _IOLBF, 0); /* a log can be followed as it grows */
 
     bool parsed = options_parse(&t.options, argc, argv);
-    if (t.options.help)
+    if (t.options.help) {
         options_print_help();
-    else if (t.options.version)
-        puts("ddp-mlp " DDP_VERSION);
-    if (t.options.help || t.options.version)
         return EXIT_SUCCESS;
+    }
+    if (t.options.version && parsed) {
+        puts("ddp-mlp " DDP_VERSION);
+        return EXIT_SUCCESS;
+    }
 
     /* Even bad flags wait for the world, so that one rank reports them and not a thousand. */
     bool joined = world_join(&t.world);
+    stop_on_signal(SIGTERM); /* only now, so that it can end a wait for ranks that never come */
     bool started = joined && world_agree(&t.world, parsed);
     bool ok = started && set_up(&t) && train(&t) && conclude(&t);
 

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #define MAX_STEPS UINT64_C(1000000000000000)
 
@@ -109,6 +110,10 @@ static bool apply(const flag_t *flag, const char *text, options_t *options)
     switch (flag->kind) {
     case PATH:
         *(const char **)field = text;
+        if (strchr(text, '\r'))
+            return fail("the path of --%s holds a carriage return; save the script that gives it "
+                        "with Unix line ends",
+                        flag->name);
         /* With an empty shell variable, `--checkpoint $FILE --resume` would name a file so. */
         return (*text && strncmp(text, "--", 2) != 0) ||
                fail("--%s needs a path, not '%s'", flag->name, text);
@@ -132,15 +137,37 @@ static bool apply(const flag_t *flag, const char *text, options_t *options)
     }
 }
 
+/* Python programs spell their flags with underscores. */
+static const flag_t *flag_meant(const char *argument)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%s", argument + strspn(argument, "-"));
+    name[strcspn(name, "=")] = '\0';
+    for (char *underscore; (underscore = strchr(name, '_'));)
+        *underscore = '-';
+    for (const flag_t *flag = flags; flag < flags + FLAG_COUNT; flag++)
+        if (strcasecmp(name, flag->name) == 0)
+            return flag;
+    return NULL;
+}
+
 static bool refuse(const char *argument)
 {
     if (optopt >= FIRST_FLAG) {
         const flag_t *flag = &flags[optopt - FIRST_FLAG];
         return fail("--%s %s", flag->name, flag->value ? "needs a value" : "takes no value");
     }
-    if (optopt)
-        return fail("unknown option '-%c'; see --help", optopt);
+    const flag_t *meant = flag_meant(argument);
+    if (meant)
+        return fail("unknown option '%s'; write --%s", argument, meant->name);
     return fail("unknown option '%s'; see --help", argument);
+}
+
+static bool same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return strcmp(first, second) == 0 || (stat(first, &a) == 0 && stat(second, &b) == 0 &&
+                                          a.st_dev == b.st_dev && a.st_ino == b.st_ino);
 }
 
 static bool check_combination(const options_t *options)
@@ -150,8 +177,7 @@ static bool check_combination(const options_t *options)
     if (!options->checkpoint && (options->resume || options->checkpoint_interval))
         return fail("%s needs --checkpoint FILE",
                     options->resume ? "--resume" : "--checkpoint-interval");
-    if (options->checkpoint && options->metrics &&
-        strcmp(options->checkpoint, options->metrics) == 0)
+    if (options->checkpoint && options->metrics && same_file(options->checkpoint, options->metrics))
         return fail("--checkpoint and --metrics name the same file");
     return true;
 }
@@ -183,9 +209,12 @@ bool options_parse(options_t *options, int argc, char **argv)
                                    NULL, FIRST_FLAG + i};
 
     optind = 0;
-    for (int found; (found = getopt_long(argc, argv, "+:", table, NULL)) != -1;) {
-        if (found < FIRST_FLAG)
-            return refuse(argv[optind - 1]);
+    for (int at = 1, found; (found = getopt_long(argc, argv, "+:", table, NULL)) != -1;
+         at = optind) {
+        if (found < FIRST_FLAG) {
+            options->help |= strcmp(argv[at], "-h") == 0;
+            return refuse(argv[at]);
+        }
         if (!apply(&flags[found - FIRST_FLAG], optarg, options))
             return false;
     }

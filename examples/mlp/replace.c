@@ -35,7 +35,7 @@ bool replace_begin(replace_t *replace, const char *path)
 
     int descriptor = open(replace->temporary, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (descriptor < 0)
-        return fail("%s", strerror(errno));
+        return fail("cannot create %s: %s", replace->temporary, strerror(errno));
     struct stat old;
     if (stat(replace->path, &old) == 0) /* a private file stays private */
         fchmod(descriptor, (old.st_mode & ACCESSPERMS) | S_IWUSR);

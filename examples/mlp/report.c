@@ -49,11 +49,13 @@ static void draw_bar(report_t *report, const progress_t *progress)
     double steps_left = (double)(report->last_step - progress->step);
     double left = ceil(steps_left * report->total.seconds / report->total.steps);
 
-    char bar[160];
+    char bar[160], hours[32] = "";
+    if (left >= 3600)
+        snprintf(hours, sizeof hours, "%.0f:", floor(left / 3600));
     snprintf(bar, sizeof bar,
-             "%3.0f%% [%-*.*s] %" PRIu64 "/%" PRIu64 ", %.0f samples/s, %.0f:%02.0f left",
+             "%3.0f%% [%-*.*s] %" PRIu64 "/%" PRIu64 ", %.0f samples/s, %s%02.0f:%02.0f left",
              floor(100 * done), CELLS, (int)(CELLS * done), full, progress->step, report->last_step,
-             rate(report->total), floor(left / 60), fmod(left, 60));
+             rate(report->total), hours, fmod(floor(left / 60), 60), fmod(left, 60));
     /* A bar that wraps cannot be erased. */
     struct winsize window = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
@@ -95,6 +97,19 @@ void report_say(report_t *report, const char *format, ...)
     putchar('\n');
 }
 
+/* All or nothing: after a full disk, a resumed run must not append to half a line. */
+static bool append_line(report_t *report, const char *line)
+{
+    int file = fileno(report->metrics);
+    off_t end = lseek(file, 0, SEEK_END);
+    if (dprintf(file, "%s\n", line) > 0)
+        return true;
+    error_set("cannot write %s: %s", report->metrics_path, strerror(errno));
+    if (end >= 0 && lseek(file, 0, SEEK_END) > end && ftruncate(file, end) != 0)
+        error_set("%s; its last line is incomplete", error_message());
+    return false;
+}
+
 static bool write_metrics(report_t *report, const progress_t *progress, double epoch,
                           double accuracy, effort_t effort)
 {
@@ -103,10 +118,11 @@ static bool write_metrics(report_t *report, const progress_t *progress, double e
         json_pack("{sI sf sf so* sf sf sf}", "step", (json_int_t)progress->step, "epoch", epoch,
                   "loss", progress->loss, "accuracy", json_real(accuracy), "samples_per_s",
                   rate(effort), "train_s", effort.seconds, "comm_wait_s", effort.waited);
-    bool ok = json_dumpf(record, report->metrics, JSON_REAL_PRECISION(9)) == 0 &&
-              fputc('\n', report->metrics) != EOF && fflush(report->metrics) == 0;
+    char *line = json_dumps(record, JSON_REAL_PRECISION(9));
+    bool ok = line ? append_line(report, line) : fail("out of memory");
+    free(line);
     json_decref(record);
-    return ok || fail("cannot write %s: %s", report->metrics_path, strerror(errno));
+    return ok;
 }
 
 static void print_accuracy(double accuracy)

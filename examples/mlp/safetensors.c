@@ -60,6 +60,8 @@ static bool read_at(FILE *file, uint64_t offset, void *buffer, size_t size)
 static bool read_header(safetensors_t *reader, uint64_t file_size)
 {
     uint64_t length = 0;
+    if (file_size == 0)
+        return fail("it is empty");
     if (file_size >= sizeof length && !read_at(reader->file, 0, &length, sizeof length))
         return false;
     if (length == 0 || length > MAX_HEADER)

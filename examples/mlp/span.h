@@ -18,8 +18,7 @@ static inline size_t larger(size_t a, size_t b)
     return a > b ? a : b;
 }
 
-/* Part `index` of `parts` nearly equal ones. The first parts are the longer; a part may be empty.
- */
+/* Part `index` of `parts` nearly equal ones. The first are the longer; a part may be empty. */
 static inline span_t span_share(span_t whole, size_t index, size_t parts)
 {
     size_t each = whole.count / parts, extra = whole.count % parts;

@@ -5,8 +5,7 @@
 #include "examples/mlp/matrix.h"
 #include "examples/mlp/model.h"
 
-/* Runs of whole layers in the gradient array, in the order in which the backward pass finished
- * them. */
+/* Runs of whole layers in the gradient array, in the order of the backward pass. */
 typedef struct {
     int count;
     span_t parts[MAX_LAYERS];

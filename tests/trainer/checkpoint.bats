@@ -101,7 +101,7 @@ refuses() {
     sed 's/"shape":\[7,10\]/"shape":[10,7]/' good >c
     refuses 'the entry for 0.weight is missing or wrong'
     : >c
-    refuses 'not a safetensors file'
+    refuses 'it is empty'
 }
 
 @test "newer and foreign files are refused, also without --resume" {
@@ -130,10 +130,32 @@ refuses() {
 
 @test "a checkpoint that cannot be written is refused before training" {
     run train 2 --checkpoint missing/c
-    refused "cannot use the checkpoint missing/c: rank 0 on $HOSTNAME: No such file or directory"
+    refused "cannot use the checkpoint missing/c: rank 0 on $HOSTNAME: cannot create missing/c.tmp: No such"
     refute_contains step=
     run flock c.tmp "$LAUNCH" 2 ddp-mlp --checkpoint c
     refused 'another job is writing it'
+}
+
+@test "a checkpoint that is out of reach does not count as absent" {
+    ln -s c c
+    run train 2 --checkpoint c --resume
+    refused 'Too many levels of symbolic links'
+    [ -L c ]
+}
+
+@test "--metrics cannot overwrite the checkpoint under another name" {
+    ddp-mlp "${FLAGS[@]}" --checkpoint c
+    refuses 'name the same file' --metrics ./c
+}
+
+@test "a failure of --metrics or --param-dir does not cost the training" {
+    run train 2 --checkpoint c --metrics /dev/full --steps 100
+    refused 'cannot write /dev/full'
+    assert_equal "$(step_in c)" 10
+    mkdir -p params/rank-1.safetensors
+    run train 2 --checkpoint c --param-dir params --steps 3
+    refused 'cannot write params/rank-1.safetensors'
+    assert_equal "$(step_in c)" 3
 }
 
 @test "a link and a private mode survive a save" {

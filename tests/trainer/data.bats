@@ -58,6 +58,29 @@ rename() {
     reads_as_clean
 }
 
+@test "one split of EMNIST's archive is chosen by the start of its names" {
+    fresh && rename 's/^/emnist-digits-/; s/t10k/test/'
+    for name in *; do echo unread >"${name/digits/balanced}"; done
+    touch emnist-digits-mapping.txt
+    rejects 'choose one by the start of its names, as in --data ./emnist-digits'
+    for choice in emnist-digits "$PWD/EMNIST-Digits-"; do
+        run -0 ddp-mlp --data "$choice" --hidden 8 --epochs 2 --lr 0.1
+        assert_equal "$(field weights) $(field accuracy)" "$CLEAN"
+    done
+    run train 2 --data emnist
+    refused 'holds several data sets'
+    run train 2 --data emnist-digits-train # not half of a data set
+    refused 'cannot read the data folder emnist-digits-train'
+}
+
+@test "a file, or the folder above torchvision's, gets the cure" {
+    fresh
+    run train 2 --data $IMAGES
+    refused 'is a file; --data needs the folder'
+    mkdir raw && mv ./*ubyte raw
+    rejects 'try --data ./raw'
+}
+
 @test "without a test set there is no accuracy" {
     fresh && rm t10k*
     run -0 ddp-mlp --data . --hidden 8 --epochs 2 --lr 0.1

@@ -56,9 +56,12 @@ load common
 
 @test "a terminal gets a bar with rate and time left, which is gone at the end" {
     TERM=xterm run -0 script -qec 'ddp-mlp --steps 25' /dev/null
-    assert_matches '[0-9]+% \[#+ *\] [0-9]+/25, [0-9]+ samples/s, 0:[0-9]{2} left'
+    assert_matches '[0-9]+% \[#+ *\] [0-9]+/25, [0-9]+ samples/s, [0-9]{2}:[0-9]{2} left'
     assert_matches $'\r\e\\[Kstep=10 '
     assert_matches '^done steps=25 ' "${lines[-1]}"
+    TERM=xterm run script -qec 'ddp-mlp --steps 1e12 --lr 1000' /dev/null
+    assert_matches ' [0-9]+:[0-5][0-9]:[0-5][0-9] left'
+    assert_matches $'\r\e\\[Kddp-mlp: the loss turned'
 }
 
 # diverge RANK 'ITS FLAGS' FLAG...: on three ranks.
@@ -76,6 +79,13 @@ diverge() {
 @test "rank 0 is named when it is the odd one" {
     run diverge 0 '--lr 0.002'
     refused 'rank 0 differs from rank 2 in the values of 0.weight'
+}
+
+@test "ranks with different flags are refused before training" {
+    for flags in '--batch-size 2' '--parallelism tensor' '--hidden 31' '--checkpoint c'; do
+        run diverge 1 "$flags"
+        refused "ranks 1 and 2 differ in ${flags% *};"
+    done
 }
 
 @test "under tensor parallelism the shared gradients are compared" {
@@ -127,9 +137,21 @@ diverge() {
     refused 'cannot write into file: Not a directory'
 }
 
+@test "metrics that run out of room end with a whole line" {
+    run -1 prlimit --fsize=1000 ddp-mlp --metrics m.jsonl --steps 1000
+    assert_contains 'cannot write m.jsonl: File too large'
+    jq -es 'length > 3' m.jsonl
+}
+
+@test "SIGTERM ends the wait for a rank that never comes" {
+    run "$LAUNCH" 2 sh -c '[ $RANK = 1 ] || exec timeout -k 20 1 ddp-mlp'
+    assert_contains 'statuses: 124 0'
+}
+
 @test "--help lists the flags that the man page and the manual describe" {
     run -0 ddp-mlp --version
     assert_matches '^ddp-mlp [0-9]+\.[0-9]+\.[0-9]+$'
+    assert_equal "$(ddp-mlp -h)" "$(ddp-mlp --help)"
     flags=$(ddp-mlp --help | grep -o '^  --[a-z-]*')
     assert_contains --checkpoint-interval "$flags"
     for flag in $flags; do
