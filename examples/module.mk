@@ -56,4 +56,11 @@ $(BUILD)/tests/unknown_cpu.so: $(call objects,tests/trainer/unknown_cpu.c)
 # For tests/templates/standins/mpi_sum.c.
 LINT_CFLAGS += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ompi-c))
 
+.PHONY: test-templates-frameworks
+test-frameworks: test-templates-frameworks
+test-templates-frameworks: deps-test
+	@$(MAKE) -s $(PARALLEL) all
+	@contrib/deps/conda-env frameworks >/dev/null
+	@TEST_TIMEOUT=300 $(RUN_TESTS) tests/templates/frameworks
+
 ASAN_TESTS += tests/trainer/checkpoint.bats tests/trainer/parallel.bats

@@ -26,6 +26,7 @@ for name in PROCESSES_PER_NODE NNODES NODE_RANK MASTER_PORT; do
     [[ -z ${!name} ]] || printf -v "$name" %d "$((10#${!name}))"
     [[ ${!name} != 0 || $name == NODE_RANK ]] || die "$name must be at least 1"
 done
+((${MASTER_PORT:-0} <= 65528)) || die "MASTER_PORT must be at most 65528, since 7 more ports follow it"
 case ${PARALLELISM_TYPE,,} in
 '' | data?([-_]parallel)) parallelism=data ;;
 tensor?([-_]parallel)) parallelism=tensor ;;
@@ -37,14 +38,28 @@ program=$(PATH=$(dirname "$(realpath "$0")")/../../bin:$PATH command -v ddp-mlp)
     die "ddp-mlp is not on PATH"
 trainer=("$program" --parallelism "$parallelism" "$@")
 
+# One of several tasks: srun has done the launching already.
+if ((${SLURM_STEP_NUM_TASKS:-1} > 1)); then
+    [[ -n ${DDP_RUN_ID:-} ]] || die "run this script with srun --ddp, or without srun"
+    [[ ${PROCESSES_PER_NODE:-$LOCAL_WORLD_SIZE} == "$LOCAL_WORLD_SIZE" ]] ||
+        die "PROCESSES_PER_NODE is $PROCESSES_PER_NODE, but srun started $LOCAL_WORLD_SIZE here"
+    exec "${trainer[@]}"
+fi
+
+# Bad flags and --help need no launcher, whose own report would bury the message.
+answer=$(COLL_WIREUP=single "$program" --version "$@")
+[[ $answer != Usage:* ]] || exec "$program" --help
+
 if [[ -n ${SLURM_JOB_ID:-} ]]; then
-    ((${SLURM_STEP_NUM_TASKS:-1} == 1)) || die "this script calls srun itself; run it without srun"
     layout=()
     if [[ -n $NNODES$PROCESSES_PER_NODE ]]; then
         nodes=${NNODES:-$SLURM_JOB_NUM_NODES}
-        each=${PROCESSES_PER_NODE:-${SLURM_NTASKS_PER_NODE:-1}}
+        each=$((${SLURM_NTASKS:-0} / SLURM_JOB_NUM_NODES))
+        each=${PROCESSES_PER_NODE:-${SLURM_NTASKS_PER_NODE:-$((each ? each : 1))}}
         layout=(--nodes="$nodes" --ntasks-per-node="$each" --ntasks=$((nodes * each)))
     fi
+    # In a shell from srun --pty, that shell's step holds the CPUs.
+    [[ -z ${SLURM_STEP_ID:-} ]] || layout+=(--overlap)
     exec srun --ddp ${MASTER_PORT:+--ddp-port="$MASTER_PORT"} "${layout[@]}" "${trainer[@]}"
 fi
 
@@ -54,8 +69,11 @@ fi
 : "${NODE_RANK:=0}" "${MASTER_ADDR:=127.0.0.1}"
 ((NODE_RANK < NNODES)) || die "NODE_RANK must be below NNODES, which is $NNODES"
 
-if ! command -v torchrun >/dev/null; then
-    ((${PROCESSES_PER_NODE:=1} == 1)) || die "several processes on a host need torchrun on PATH"
+if [[ $PROCESSES_PER_NODE != 1 ]] && ! command -v torchrun >/dev/null; then
+    # Across hosts the default must not depend on what each has installed.
+    [[ -z $PROCESSES_PER_NODE && $NNODES == 1 ]] ||
+        die "several processes on a host need torchrun on PATH; or set PROCESSES_PER_NODE=1"
+    PROCESSES_PER_NODE=1
     echo "${0##*/}: torchrun is not on PATH; running one process on this host" >&2
 fi
 if ((${PROCESSES_PER_NODE:=2} == 1)); then
@@ -66,6 +84,11 @@ fi
 # Debian 12's torchrun crashes unless some rank's output is redirected. 9:1 names the stdout of
 # local rank 9, which writes nothing there, and so leaves rank 0's lines as they are.
 export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
-exec torchrun --nnodes="$NNODES" --nproc_per_node="$PROCESSES_PER_NODE" --node_rank="$NODE_RANK" \
+torchrun --nnodes="$NNODES" --nproc_per_node="$PROCESSES_PER_NODE" --node_rank="$NODE_RANK" \
     --master_addr="$MASTER_ADDR" --master_port="$MASTER_PORT" --monitor_interval=0.1 \
-    --redirects=9:1 --tee=9:1 --no_python -- "${trainer[@]}"
+    --redirects=9:1 --tee=9:1 --no_python -- "${trainer[@]}" &
+
+# Signals go past torchrun to the ranks, which save and leave. It would die of SIGUSR1 and leave
+# them running, and it reports SIGTERM as a crash.
+trap 'pkill -USR1 --parent $! --exact ddp-mlp || kill $!; wait $!; exit $?' USR1 TERM INT HUP
+wait $!

@@ -23,6 +23,28 @@ setup_file() {
     assert_contains 'identical on 1 rank'
     run -2 on n1 env PATH="$PWD/bin" PROCESSES_PER_NODE=2 "$SCRIPT"
     assert_contains 'need torchrun on PATH'
+    run -2 on n1 env PATH="$PWD/bin" NNODES=2 NODE_RANK=1 MASTER_ADDR=n2 COLL_TIMEOUT=1 "$SCRIPT"
+    assert_contains 'or set PROCESSES_PER_NODE=1'
+    run -0 on n1 env PATH="$PWD/bin" PROCESSES_PER_NODE=1 "$SCRIPT"
+    refute_contains torchrun
+}
+
+@test "bad flags and --help are answered once, with no launcher" {
+    run -2 on n1 "$SCRIPT" --resume
+    assert_equal "$output" 'ddp-mlp: --resume needs --checkpoint FILE'
+    run -0 on n1 "$SCRIPT" --help
+    assert_equal "$output" "$(ddp-mlp --help)"
+}
+
+@test "on a signal to the script the ranks save and leave" {
+    for signal in USR1 TERM; do
+        rm -f log
+        run -0 on n1 bash -c '"$1" --steps 1e12 --log-interval 1000 --checkpoint c >log &
+            for _ in {1..600}; do grep -qs ^step= log && break; sleep 0.1; done
+            kill -$2 $! && wait $!' - "$SCRIPT" $signal
+        refute_contains Traceback
+        assert_matches '^saved c$' "$(<log)"
+    done
 }
 
 # by_hand SETTING...: on n2 as node 0, and on n1.
@@ -51,6 +73,20 @@ by_hand() {
     assert_matches '^rank 1 of 2 on n2: '
 }
 
+@test "with only NNODES set, each node keeps the job's share of tasks" {
+    NNODES=2 run -0 salloc -N3 -n6 -m cyclic "$SCRIPT"
+    assert_contains 'identical on 4 ranks'
+}
+
+@test "it runs as the tasks of srun --ddp, and from within a step of one task" {
+    PARALLELISM_TYPE=tensor_parallel run -0 srun -N2 -n3 --ddp "$SCRIPT"
+    assert_contains 'shared gradients and weights are identical on 3 ranks'
+    PROCESSES_PER_NODE=4 run -2 srun -N1 -n2 --ddp "$SCRIPT"
+    assert_contains 'PROCESSES_PER_NODE is 4, but srun started 2'
+    run -0 timeout 30 srun -n1 "$SCRIPT"
+    assert_contains 'identical on 1 rank'
+}
+
 @test "in an allocation MASTER_PORT chooses the port" {
     mkdir -p share/slurm-ddp && cp "$SCRIPT" share/slurm-ddp
     provide ddp-mlp "$PWD/show-port"
@@ -70,6 +106,8 @@ by_hand() {
     assert_contains 'set NODE_RANK and MASTER_ADDR on every host'
     run -2 env NODE_RANK=1 "$SCRIPT"
     assert_contains 'NODE_RANK must be below NNODES'
+    run -2 env MASTER_PORT=65530 "$SCRIPT"
+    assert_contains 'MASTER_PORT must be at most 65528'
     run -2 srun -n2 "$SCRIPT"
-    assert_contains 'run it without srun'
+    assert_contains 'with srun --ddp, or without srun'
 }
