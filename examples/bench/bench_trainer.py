@@ -3,7 +3,7 @@
 
 Both train 784-256-128-100-10 on Fashion-MNIST with Adam, on 2 ranks of 64 samples and one thread.
 Rounds alternate between them, and a ratio is the median over the rounds. Exits with 1 if a target
-is missed against PyTorch as it comes; its tuned form is shown beside that.
+is missed against any PyTorch that is installed, plain or tuned.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -63,23 +64,26 @@ def verdict(value: float, target: float) -> str:
     return f"target {target:g}: {'met' if value >= target else 'MISSED'}"
 
 
-def compare(arguments: argparse.Namespace, nodes: int, python: Path, tuned: bool) -> bool:
+def compare(arguments: argparse.Namespace, nodes: int, pythons: list[Path]) -> bool:
     work = ["--data", arguments.data, "--steps", str(arguments.steps)]
-    our_rates, peer_rates = [], []
-    for _ in range(arguments.rounds):
+    pairs: dict[str, list[tuple[float, float]]] = defaultdict(list)  # our rate and the peer's
+    for python in pythons * arguments.rounds:
         ours = run(nodes, TRAINER + work)
-        peer = run(nodes, ["env", f"OPENBLAS_CORETYPE={ours['blas']}", str(python), PEER, *work]
-                   + ["--tuned"] * tuned)
         check_kernel("ddp-mlp", ours["blas"])
+        peer = run(nodes, ["env", f"OPENBLAS_CORETYPE={ours['blas']}", str(python), PEER, *work])
         check_kernel("PyTorch", peer["blas"])
-        our_rates.append(float(ours["samples_per_s"]))
-        peer_rates.append(float(peer["samples_per_s"]))
+        for form in "plain", "tuned":
+            pairs[f"PyTorch {peer['version']} {form} ({peer['blas']})"].append(
+                (float(ours["samples_per_s"]), float(peer[form])))
 
-    ratio = median(a / b for a, b in zip(our_rates, peer_rates))
-    name = f"PyTorch {peer['version']}{' tuned' if tuned else ''} ({peer['blas']})"
-    print(f"{nodes:5}  {name:38}{median(peer_rates):9,.0f}{median(our_rates):9,.0f}  "
-          f"{ours['blas']:11}{ratio:5.2f}  {verdict(ratio, RATIO_TARGETS[nodes])}", flush=True)
-    return tuned or ratio >= RATIO_TARGETS[nodes]
+    ratios = {name: median(a / b for a, b in rates) for name, rates in pairs.items()}
+    for name, rates in pairs.items():
+        our_rate, peer_rate = map(median, zip(*rates))
+        print(f"{nodes:5}  {name:38}{peer_rate:9,.0f}{our_rate:9,.0f}  {ours['blas']:11}"
+              f"{ratios[name]:5.2f}")
+    least, target = min(ratios.values()), RATIO_TARGETS[nodes]
+    print(f"{nodes:5}  least ratio {least:.2f}  {verdict(least, target)}", flush=True)
+    return least >= target
 
 
 def main() -> int:
@@ -89,11 +93,13 @@ def main() -> int:
     if not pythons:
         sys.exit("no PyTorch found: install python3-torch, or pass --python")
 
+    if kernel := os.environ.get("OPENBLAS_CORETYPE"):
+        print(f"OPENBLAS_CORETYPE holds OpenBLAS to its {kernel} kernel. Unset it for the one that "
+              "suits this processor.")
     print("Samples per second of 2 ranks")
     print(f"nodes  {'peer (BLAS)':38}{'peer':>9}{'ddp-mlp':>9}  {'OpenBLAS':11}ratio", flush=True)
-    met = [compare(arguments, nodes, python, tuned)
-           for nodes in ([arguments.nodes] if arguments.nodes else RATIO_TARGETS)
-           for python in pythons for tuned in (False, True)]
+    met = [compare(arguments, nodes, pythons)
+           for nodes in ([arguments.nodes] if arguments.nodes else RATIO_TARGETS)]
     if not arguments.no_accuracy:
         accuracy = float(run(1, TRAINER + ["--data", arguments.data, "--epochs", "15"])["accuracy"])
         print(f"Test accuracy after 15 epochs: {accuracy}  {verdict(accuracy, ACCURACY_TARGET)}")
