@@ -9,6 +9,12 @@ setup_file() {
     cluster_start -N2 --hook 'minicluster link six eth1 "fd00::1:$MINICLUSTER_INDEX/64"'
 }
 
+# As assert_lines, without the line that PyTorch 2's Gloo prints for each rank.
+assert_formed() {
+    output=$(grep -v '^\[Gloo\]' <<<"$output")
+    assert_lines "$@"
+}
+
 # assert_mean RANKS MEAN
 assert_mean() {
     assert_success
@@ -18,19 +24,19 @@ assert_mean() {
 
 @test "PyTorch 2 forms with env://, over IPv4 and IPv6" {
     capture start -N2 -- "$BIN/python" "$ROOT/tests/slurm/forms" RANK
-    assert_lines 'n1 0' 'n2 1'
+    assert_formed 'n1 0' 'n2 1'
     capture start -N2 --ddp-net=fd00::/64 -- "$BIN/python" "$ROOT/tests/slurm/forms" MASTER_ADDR
-    assert_lines {n1,n2}' fd00::1:1'
+    assert_formed {n1,n2}' fd00::1:1'
 }
 
 @test "PyTorch 2's torchrun needs no flags at all, over IPv4 and IPv6" {
     for way in "${WAYS[@]}"; do
         use "$way"
         capture start -N2 -- "$BIN/torchrun" "$ROOT/tests/slurm/forms" RANK WORLD_SIZE
-        assert_lines 'n1 0 2' 'n2 1 2'
+        assert_formed 'n1 0 2' 'n2 1 2'
     done
     capture start -N2 --ddp-net=eth1 -- "$BIN/torchrun" "$ROOT/tests/slurm/forms" RANK WORLD_SIZE
-    assert_lines 'n1 0 2' 'n2 1 2'
+    assert_formed 'n1 0 2' 'n2 1 2'
 }
 
 @test "Lightning trains one model" {

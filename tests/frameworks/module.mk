@@ -1,6 +1,6 @@
 # Apart from `make test`, because it fetches gigabytes from conda-forge.
 .PHONY: test-frameworks
 test-frameworks: deps-test
-	@$(MAKE) -s $(PARALLEL) plugin ddp-run
+	@$(MAKE) -s $(PARALLEL) all
 	@contrib/deps/conda-env frameworks >/dev/null
-	@TEST_TIMEOUT=300 $(RUN_TESTS) tests/frameworks
+	@TEST_TIMEOUT=300 $(RUN_TESTS) tests/frameworks tests/templates/frameworks
