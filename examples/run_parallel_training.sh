@@ -9,7 +9,6 @@
 #   MASTER_ADDR         the address of host 0; Slurm needs none
 #   MASTER_PORT         default 29503; in an allocation, a free one
 set -euo pipefail
-shopt -s extglob
 
 die() {
     echo "${0##*/}: $*" >&2
@@ -28,8 +27,8 @@ for name in PROCESSES_PER_NODE NNODES NODE_RANK MASTER_PORT; do
 done
 ((${MASTER_PORT:-0} <= 65528)) || die "MASTER_PORT must be at most 65528, since 7 more ports follow it"
 case ${PARALLELISM_TYPE,,} in
-'' | data?([-_]parallel)) parallelism=data ;;
-tensor?([-_]parallel)) parallelism=tensor ;;
+'' | data | data[-_]parallel) parallelism=data ;;
+tensor | tensor[-_]parallel) parallelism=tensor ;;
 *) die "PARALLELISM_TYPE must be data_parallel or tensor_parallel, not '$PARALLELISM_TYPE'" ;;
 esac
 
