@@ -35,6 +35,12 @@ load common
     assert_failed 4 '[47]' "rank 1 has not joined.* in coll_init\. Arrived: "
 }
 
+@test "a rank that dies in coll_init is named at once, while another is still to come" {
+    run job --grace 4 4 bash -c '((RANK != 3)) || exec sleep 30; exec "$@"' - "$RANK_PROGRAM" \
+        fault=kill victim=1 at=init delay=1.5
+    assert_failed 2 6 "rank 1 \($HOSTNAME\) has died"
+}
+
 @test "a slow rank inside the deadline is no failure" {
     COLL_TIMEOUT=4 run job 0,0,1 "$RANK_PROGRAM" fault=slow delay=1.5 victim=1 at=3 call=allreduce
     assert_success

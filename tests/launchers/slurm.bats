@@ -108,7 +108,7 @@ contained() {
     COLL_NET=10.99.0.0/24 contained 1 unshare --net --mount bash -c 'mount -t sysfs sysfs /sys
         "$0" link pods pod0 10.99.0.$((RANK + 1))/24 && MASTER_ADDR=10.99.0.1 exec "$@"' "$MINICLUSTER"
     # UCX's own shared memory does not cross users either.
-    UCX_TLS=tcp contained 1 bash -c 'exec 9<"$1"
+    UCX_TLS=^sm contained 1 bash -c 'exec 9<"$1"
         exec setpriv --reuid user$((RANK + 1)) --regid user$((RANK + 1)) --clear-groups \
             /proc/self/fd/9 "${@:2}"' -
 }
