@@ -11,8 +11,13 @@ test-aarch64: deps-roots
 
 test-bare: test-bare-readme test-bare-site
 
-test-bare-readme: deps-roots
+# The last commit. A work tree or a shared clone keeps its objects where a root cannot see them.
+build/last-commit.git: deps-roots
+	rm -rf $@
+	git clone -q --bare --depth 1 file://$(CURDIR) $@
+
+test-bare-readme: build/last-commit.git
 	$(call in_root,--fresh bookworm,readme) $(TESTS)
 
-test-bare-site: deps-roots deb
+test-bare-site: build/last-commit.git deb
 	(cd $(PACKAGES) && tar -c *.deb) | $(call in_root,--fresh bookworm,site)
