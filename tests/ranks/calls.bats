@@ -9,7 +9,15 @@ load ranks
 
 @test "a message of another count or type is refused" {
     ranks 2 messages disagreement_is_refused transport_is_named
-    ranks 0,1 messages disagreement_is_refused transport_is_named
+    UCX_TLS=tcp,self ranks 0,1 messages disagreement_is_refused transport_is_named
+}
+
+@test "a bad argument to a collective is harmless on all ranks, and a mismatch on one" {
+    for layout in 1 3 0,1,0; do
+        ranks "$layout" arguments the_same_mistake_everywhere one_rank_asks_for_too_much_memory
+    done
+    ranks 2 arguments a_mistake_on_one_rank
+    ranks 0,1 arguments a_mistake_on_one_rank
 }
 
 @test "splits order their ranks, know their nodes, and live and fail on their own" {
@@ -31,6 +39,14 @@ load ranks
     for layout in 2 3 0,1,0,1; do
         ranks "$layout" lifecycle shared_memory memory_of_another_communicator
     done
+}
+
+@test "a limit on file sizes ends no rank" {
+    (ulimit -f 100 && ranks 2 property 1 20 6000)
+    ulimit -S -f 10000
+    run ranks 2 property 1 1 600000
+    assert_contains "statuses: 1 1"
+    assert_matches "coll_mem_alloc.*raise ulimit -f"
 }
 
 @test "a warm call allocates nothing" {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -79,6 +80,28 @@ size_t count_entries(const char *directory)
         count++;
     closedir(stream);
     return count;
+}
+
+void mark(const char *event, int owner)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%s.%d", event, owner);
+    CHECK(mkdir(name, 0700) == 0, "cannot make %s", name);
+}
+
+bool is_marked(const char *event, int owner)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%s.%d", event, owner);
+    return access(name, F_OK) == 0;
+}
+
+void await_mark(const char *event, int owner)
+{
+    for (int waited = 0; !is_marked(event, owner); waited++) {
+        CHECK(waited < 30000, "rank %d never reached \"%s\"", owner, event);
+        sleep_ms(1);
+    }
 }
 
 bool is_reproducible(void)

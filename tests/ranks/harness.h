@@ -38,6 +38,11 @@ void sleep_ms(long milliseconds);
 size_t count_entries(const char *directory);
 bool is_reproducible(void);
 
+/* Files in the current folder tell the ranks about each other without a call to the library. */
+void mark(const char *event, int owner);
+bool is_marked(const char *event, int owner);
+void await_mark(const char *event, int owner);
+
 uint64_t mix(uint64_t a, uint64_t b);
 size_t draw(uint64_t *state, size_t bound);
 

@@ -9,5 +9,5 @@ setup() {
 }
 
 @test "counts past 2^31 across nodes" {
-    ranks 0,1 footprint counts_past_2_to_the_31
+    UCX_TLS=tcp,self ranks 0,1 footprint counts_past_2_to_the_31
 }

@@ -101,28 +101,35 @@ static void bad_arguments_fail_alone(void)
     check_allreduce(world, 10);
 }
 
-/* Rank 0 sends 4 int32. Rank 1 must neither accept them nor write past its buffer. */
-static void check_refused(size_t count, coll_dtype_t dtype)
+/* Rank 0 sends int32. Rank 1 must neither accept them nor write past its buffer. */
+static void check_refused(size_t sent_count, size_t count, coll_dtype_t dtype)
 {
     coll_comm_t *comm;
-    int32_t buffer[6] = {0};
+    int32_t *values = make_ramp(sent_count, 1, 1);
+    int32_t *buffer = allocate((count + sent_count) * sizeof *buffer);
     MUST(coll_split(world, 0, rank, &comm));
     if (rank == 0) {
-        coll_status_t sent = coll_send(comm, (int32_t[]){1, 2, 3, 4}, 4, COLL_INT32, 1, 0);
+        coll_status_t sent = coll_send(comm, values, sent_count, COLL_INT32, 1, 0);
         CHECK(sent == COLL_OK || sent == COLL_ERR_MISMATCH, "%s", coll_last_error());
     } else if (rank == 1) {
         EXPECT(COLL_ERR_MISMATCH, coll_recv(comm, buffer, count, dtype, 0, 0));
-        CHECK(buffer[count] == 0, "wrote past %zu elements", count);
+        check_ramp(buffer + count, sent_count, 0, 0);
     }
     coll_finalize(comm);
+    free(buffer);
+    free(values);
 }
 
 static void disagreement_is_refused(void)
 {
-    check_refused(3, COLL_INT32);
-    check_refused(5, COLL_INT32);
-    check_refused(0, COLL_INT32);
-    check_refused(4, COLL_FLOAT32);
+    const size_t chunk = (size_t)127 * 1024 / sizeof(int32_t); /* as the library cuts messages */
+    check_refused(4, 3, COLL_INT32);
+    check_refused(4, 5, COLL_INT32);
+    check_refused(4, 0, COLL_INT32);
+    check_refused(4, 4, COLL_FLOAT32);
+    check_refused(chunk, chunk / 2, COLL_INT32);
+    check_refused(9 * chunk, 2 * chunk, COLL_INT32);
+    check_refused(2 * chunk, 9 * chunk, COLL_INT32);
 }
 
 static void transport_is_named(void)

@@ -1,5 +1,5 @@
 RANKS_PROGRAMS := $(addprefix $(BUILD)/tests/ranks-, \
-    property arithmetic overlap messages lifecycle footprint)
+    property arithmetic overlap messages lifecycle footprint departure arguments)
 
 test-programs: $(RANKS_PROGRAMS)
 
@@ -8,7 +8,7 @@ $(RANKS_PROGRAMS): $(BUILD)/tests/ranks-%: $(BUILD)/obj/tests/ranks/%.o $(LIBCOL
     $(call objects,tests/ranks/harness.c tests/ranks/reference.c)
 	$(link)
 
-$(BUILD)/tests/ranks-property: $(call objects,tests/ranks/call.c)
+$(BUILD)/tests/ranks-property $(BUILD)/tests/ranks-departure: $(call objects,tests/ranks/call.c)
 
 ASAN_TESTS += $(addprefix tests/ranks/,property.bats arithmetic.bats calls.bats threads.bats)
 TSAN_TESTS += tests/ranks/threads.bats

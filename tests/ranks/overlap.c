@@ -2,10 +2,8 @@
 #include "tests/ranks/harness.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LARGE = 300001 }; /* more elements than slots or eager messages hold */
@@ -48,29 +46,6 @@ static void any_order(void)
         size_t i = draw(&random, left);
         sum_finish(sums[i]);
         sums[i] = sums[left - 1];
-    }
-}
-
-/* Files tell the ranks about each other without a call to the library. */
-static void mark(const char *event, int owner)
-{
-    char name[64];
-    snprintf(name, sizeof name, "%s.%d", event, owner);
-    CHECK(mkdir(name, 0700) == 0, "cannot make %s", name);
-}
-
-static bool is_marked(const char *event, int owner)
-{
-    char name[64];
-    snprintf(name, sizeof name, "%s.%d", event, owner);
-    return access(name, F_OK) == 0;
-}
-
-static void await_mark(const char *event, int owner)
-{
-    for (int waited = 0; !is_marked(event, owner); waited++) {
-        CHECK(waited < 30000, "rank %d never reached \"%s\"", owner, event);
-        sleep_ms(1);
     }
 }
 
@@ -225,6 +200,41 @@ static void communicator_per_thread(void)
         pthread_join(threads[i], NULL);
 }
 
+static void *wait_for_the_abort(void *request)
+{
+    EXPECT(COLL_ERR_ABORTED, coll_wait(request));
+    return NULL;
+}
+
+/* The last rank starts nothing. Buffers are freed at once, so a sanitizer sees any late use. */
+static void abort_ends_all_waiters(void)
+{
+    int32_t *sent = make_ramp(2 * (size_t)LARGE, 0, 1), *received = make_ramp(1, 0, 1);
+    if (rank < size - 1) {
+        sum_t sum = sum_start(0, LARGE);
+        coll_request_t *requests[3] = {sum.request};
+        pthread_t waiters[LENGTH(requests)];
+        MUST(coll_isend(world, sent, 2 * (size_t)LARGE, COLL_INT32, !rank, 0, &requests[1]));
+        MUST(coll_irecv(world, received, 1, COLL_INT32, size - 1, 0, &requests[2]));
+        for (size_t i = 0; i < LENGTH(waiters); i++)
+            CHECK(!pthread_create(&waiters[i], NULL, wait_for_the_abort, requests[i]), "no thread");
+        mark("waiting", rank);
+        for (int r = 0; rank == 0 && r < size - 1; r++)
+            await_mark("waiting", r);
+        if (rank == 0)
+            MUST(coll_abort(world, "as planned"));
+        for (size_t i = 0; i < LENGTH(waiters); i++)
+            pthread_join(waiters[i], NULL);
+        free(sum.values);
+    }
+    free(sent);
+    free(received);
+    mark("freed", rank);
+    await_mark("freed", 0);
+    EXPECT(COLL_ERR_ABORTED, coll_finalize(world));
+    join_world();
+}
+
 static void finalize_completes_requests(void)
 {
     sum_t sums[] = {sum_start(5, LARGE), sum_start(6, 1)};
@@ -245,6 +255,7 @@ int main(int argc, char **argv)
         SCENARIO(waiter_and_starter),
         SCENARIO(waiter_lets_others_in),
         SCENARIO(communicator_per_thread),
+        SCENARIO(abort_ends_all_waiters),
         SCENARIO(finalize_completes_requests),
     };
     return run_scenarios(all, LENGTH(all), argc, argv);

@@ -32,6 +32,12 @@ load ranks
     COLL_ALGO=ring property 20 600000 0,1,2
 }
 
+@test "over TCP, which UCX would not choose within one host" {
+    export UCX_TLS=tcp,self
+    COLL_TEST_CHUNK=256 property 80 1500 0,1,2 0,1,0,2,3
+    property 20 600000 0,1 0,1,0,2
+}
+
 @test "each SIMD level" {
     for level in portable avx2; do
         COLL_TEST_SIMD=$level property 200 3000 3

@@ -21,3 +21,9 @@ load ranks
         ranks "$layout" overlap waiter_and_starter waiter_lets_others_in communicator_per_thread
     done
 }
+
+@test "an abort ends the waits of all threads" {
+    for layout in 3 0,1,0; do
+        ranks "$layout" overlap abort_ends_all_waiters
+    done
+}
