@@ -266,6 +266,9 @@ static void blame_unresponsive(const inquiry_t *inquiry, int rank)
         verdict_add(inquiry->verdict,
                     " is stopped: its host answers, but the process does not. Look for a stop "
                     "signal, a debugger, or a node that is out of memory.");
+    else if (inquiry->members->world_rank >= 0)
+        verdict_add(inquiry->verdict, " has not joined the split that it began: it is stopped, or "
+                                      "cannot reach the others.");
     else
         verdict_add(inquiry->verdict,
                     " has not joined: it never started, is stuck or failed before this call, or "
@@ -313,22 +316,27 @@ static void blame_deadlock(const inquiry_t *inquiry, int rank)
     verdict_add(inquiry->verdict, ". Pair each send with a receive, or use coll_isend.");
 }
 
+/* Most ranks only wait for one that waits too, so go to where that ends or runs in a circle. */
 static void blame_transport(const inquiry_t *inquiry)
 {
+    const record_t *records = inquiry->records;
+    int rank = -1;
+    for (int i = 0; i < inquiry->count && rank < 0; i++)
+        if (records[inquiry->reached[i]].awaited >= 0)
+            rank = inquiry->reached[i];
     verdict_add(inquiry->verdict, "all ranks have arrived and answer, but no data moves");
-    for (int i = 0; i < inquiry->count; i++) {
-        int rank = inquiry->reached[i], awaited = inquiry->records[rank].awaited;
-        if (awaited < 0)
-            continue;
+    if (rank >= 0) {
+        for (int i = 0; i < inquiry->size && records[records[rank].awaited].awaited >= 0; i++)
+            rank = records[rank].awaited;
         verdict_add(inquiry->verdict, " between ");
         add_rank(inquiry, rank);
         verdict_add(inquiry->verdict, " and ");
-        add_rank(inquiry, awaited);
+        add_rank(inquiry, records[rank].awaited);
         verdict_add(inquiry->verdict, ", among others");
-        break;
     }
-    verdict_add(inquiry->verdict, ": a link that UCX uses is cut. Check that network, or choose "
-                                  "another with COLL_NET or UCX_NET_DEVICES.");
+    verdict_add(inquiry->verdict,
+                ": some link that UCX uses is cut, or drops large packets. Check that network and "
+                "its MTUs, or choose another with COLL_NET or UCX_NET_DEVICES.");
 }
 
 /* The strongest evidence comes first. Writes nothing if the call may go on waiting. */

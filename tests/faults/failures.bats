@@ -36,7 +36,7 @@ load common
 }
 
 @test "a rank that dies in coll_init is named at once, while another is still to come" {
-    run job --grace 4 4 bash -c '((RANK != 3)) || exec sleep 30; exec "$@"' - "$RANK_PROGRAM" \
+    run job --grace 3 4 bash -c '((RANK != 3)) || exec sleep 30; exec "$@"' - "$RANK_PROGRAM" \
         fault=kill victim=1 at=init delay=1.5
     assert_failed 2 6 "rank 1 \($HOSTNAME\) has died"
 }

@@ -224,6 +224,9 @@ static void a_cut_link_beside_the_tree_is_named(void **state)
     (void)state;
     all_wait(3);
     assert_starts(judged(), "all ranks have arrived and answer, but no data moves");
+    records[0].awaited = records[2].awaited = 1;
+    records[1].awaited = 2;
+    assert_has(judged(), "between rank 1 (n1) and rank 2 (n2)");
     records[1].unreachable = 2;
     assert_starts(judged(), "rank 2 (n2) cannot be reached from rank 1 (n1)");
 }
