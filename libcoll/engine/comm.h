@@ -45,9 +45,10 @@ struct coll_comm {
     size_t lent_requests;
 
     int waiters;
-    double idle_since;               /* 0 while things move */
-    int crowded;                     /* above 0 while other threads want this core */
-    double shun_until, shun_seconds; /* yielding has cost whole time slices */
+    double idle_since; /* 0 while things move */
+    int crowded;       /* above 0 while other threads want this core */
+    int lost_slices;   /* rises when a yield costs a whole time slice, and falls when it does not */
+    double shun_until; /* no yields before this time */
     bool has_thread, stopping;
     pthread_t thread;
     pthread_cond_t work;

@@ -13,10 +13,11 @@ enum { YIELDS_PER_SWITCH = 4, CROWDED_YIELDS = 64 };
 
 /*
  * A thread that only computes keeps a yielded core for its whole time slice, while a sleeper takes
- * it back on waking. The more often that happens, the longer sleeping replaces yielding.
+ * it back on waking. Where more than one switch in LOST_SLICE ends so, sleeping replaces yielding.
  */
 #define SLICE_SECONDS 0.5e-3
-#define LONGEST_SHUN_SECONDS 0.25
+#define SHUN_SECONDS 0.1
+enum { LOST_SLICE = 8, SHUN_FROM = 3 * LOST_SLICE };
 
 #define SPIN_SECONDS 20e-6
 #define CROWDED_SPIN_SECONDS 5e-6
@@ -59,14 +60,6 @@ double drive_note_idle(coll_comm_t *comm)
     return now - comm->idle_since;
 }
 
-static void shun_yields(coll_comm_t *comm, double from, double until)
-{
-    bool again = from < comm->shun_until + (until - from);
-    double longer = 2 * comm->shun_seconds + (until - from);
-    comm->shun_seconds = !again ? 0 : longer < LONGEST_SHUN_SECONDS ? longer : LONGEST_SHUN_SECONDS;
-    comm->shun_until = until + comm->shun_seconds;
-}
-
 static void yield(coll_comm_t *comm)
 {
     pthread_mutex_unlock(&comm->lock);
@@ -74,12 +67,18 @@ static void yield(coll_comm_t *comm)
     sched_yield();
     double after = clock_seconds();
     pthread_mutex_lock(&comm->lock);
-    if (after - before > SLICE_SECONDS)
-        shun_yields(comm, before, after);
-    if (after - before <= SWITCH_SECONDS)
+    if (after - before <= SWITCH_SECONDS) {
         comm->crowded -= comm->crowded > 0;
-    else if (comm->crowded < CROWDED_YIELDS)
+        return;
+    }
+    if (comm->crowded < CROWDED_YIELDS)
         comm->crowded += YIELDS_PER_SWITCH;
+    if (after - before <= SLICE_SECONDS)
+        comm->lost_slices -= comm->lost_slices > 0;
+    else if (comm->lost_slices < SHUN_FROM)
+        comm->lost_slices += LOST_SLICE;
+    else
+        comm->shun_until = after + SHUN_SECONDS;
 }
 
 static void sleep_on_messages(coll_comm_t *comm, long nanoseconds)

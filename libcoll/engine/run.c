@@ -91,6 +91,19 @@ static bool needs_fence(const coll_comm_t *comm, const call_traits_t *traits)
            atomic_load_explicit(&comm->log.started, memory_order_relaxed) % FENCE_INTERVAL == 0;
 }
 
+static bool outgrows_cache(const coll_comm_t *comm, const signature_t *signature, const char *send,
+                           const char *recv)
+{
+    const call_traits_t *traits = &call_traits[signature->kind];
+    /* In place, the lines are in the cache already. */
+    if (send == recv && !traits->from_root)
+        return false;
+    size_t ranks = (size_t)comm->topology.size, blocks = traits->output_blocks ? ranks : 1;
+    if (send && send != recv)
+        blocks += traits->input_blocks ? ranks : 1;
+    return signature->count * dtype_bytes(signature->dtype) * blocks > comm->node.cache_share;
+}
+
 void run_start(coll_comm_t *comm, const signature_t *signature, const char *send, char *recv)
 {
     run_t *run = &comm->run;
@@ -106,10 +119,7 @@ void run_start(coll_comm_t *comm, const signature_t *signature, const char *send
     run->send = send;
     run->recv = recv;
     run->satisfied = false;
-    size_t output_bytes = signature->count * dtype_bytes(signature->dtype) *
-                          (traits->output_blocks ? (size_t)comm->topology.size : 1);
-    /* In place, the lines are in the cache already. */
-    run->streams = output_bytes >= comm->node.stream_bytes && (send != recv || traits->from_root);
+    run->streams = outgrows_cache(comm, signature, send, recv);
     comm->heap_in_use |= signature->kind == CALL_MEM_ALLOC;
 
     if (needs_fence(comm, traits)) {

@@ -166,7 +166,10 @@ coll_status_t coll_allgather(coll_comm_t *comm, const void *send, void *recv, si
 coll_status_t coll_alltoall(coll_comm_t *comm, const void *send, void *recv, size_t count,
                             coll_dtype_t dtype);
 
-/* As coll_allgather, also in place, but only `root` receives; the others' `recv` is ignored. */
+/*
+ * As coll_allgather, but only `root` receives, and only it may work in place. The others' `recv` is
+ * ignored, and their `send` is always one block.
+ */
 coll_status_t coll_gather(coll_comm_t *comm, const void *send, void *recv, size_t count,
                           coll_dtype_t dtype, int root);
 

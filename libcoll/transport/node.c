@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -10,20 +11,27 @@
 
 #define HEADER_BYTES (4 * KIB)
 
-/* Some kernels do not tell. */
-static size_t cache_bytes(int name, size_t typical)
+/* sysconf gives the sum of all last-level caches on some processors, and nothing on others. */
+static size_t cache_bytes(int level, size_t typical)
 {
-    long bytes = sysconf(name);
-    return bytes > 0 ? (size_t)bytes : typical;
+    char path[64];
+    /* The first level has two entries. */
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", level);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return typical;
+    size_t kib;
+    bool known = fscanf(file, "%zuK", &kib) == 1 && kib > 0;
+    fclose(file);
+    return known ? kib * KIB : typical;
 }
 
 size_t node_slot_bytes(size_t test_chunk)
 {
     if (test_chunk)
         return test_chunk / CACHE_LINE * CACHE_LINE;
-    /* A rank works on two slots in each lane. They take half of L2, and the user's data the rest.
-     */
-    size_t bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, MIB) / 4 / LANES;
+    /* A slot in each lane takes half of L2, and the user's data the rest. */
+    size_t bytes = cache_bytes(2, MIB) / 2 / LANES;
     return round_up(min_size(max_size(bytes, 32 * KIB), 128 * KIB), 4 * KIB);
 }
 
@@ -64,10 +72,8 @@ bool node_map(node_t *node, int file, int capacity, size_t slot_bytes)
         .file = file,
         .size = 1,
         .slot_bytes = widened(slot_bytes, capacity),
-        /* Input and output of every rank compete for the last level. */
-        .stream_bytes =
-            max_size(cache_bytes(_SC_LEVEL3_CACHE_SIZE, 16 * MIB) / 2 / (size_t)capacity,
-                     cache_bytes(_SC_LEVEL2_CACHE_SIZE, MIB)),
+        .cache_share =
+            max_size(cache_bytes(3, 16 * MIB) / (size_t)capacity, 2 * cache_bytes(2, MIB)),
         .mapped_bytes = bytes,
         .header = (node_header_t *)memory,
         .slots = memory + HEADER_BYTES,

@@ -37,7 +37,7 @@ typedef struct {
     int file; /* -1 for a rank that is alone */
     int size, rank;
     size_t slot_bytes;
-    size_t stream_bytes; /* results from this size up would only flush the cache */
+    size_t cache_share; /* bytes of the caches that a rank's buffers can count on */
     size_t mapped_bytes;
     node_header_t *header;
     char *slots;
