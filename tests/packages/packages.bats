@@ -35,13 +35,11 @@ other_slurm() {
     echo "$BATS_FILE_TMPDIR/slurm"
 }
 
-# Loaded lazily, since Slurm's symbols are absent.
+# The Slurm version that a plugin declares. Constants lie at their address in the file.
 plugin_version() {
-    /usr/bin/python3 -c 'import ctypes, os, sys
-libc = ctypes.CDLL(None)
-libc.dlopen.restype = ctypes.c_void_p
-plugin = ctypes.CDLL(None, handle=libc.dlopen(os.fsencode(sys.argv[1]), os.RTLD_LAZY))
-print(hex(ctypes.c_uint.in_dll(plugin, "plugin_version").value))' "$1"
+    local address
+    address=$(nm -D "$1" | awk '$3 == "plugin_version" {print $1}')
+    printf '%#x\n' "$(od -An -tu4 -N4 -j "$((16#$address))" "$1" | xargs)"
 }
 
 @test "the plugin builds without UCX and PMIx, for the Slurm of SLURM_PREFIX" {

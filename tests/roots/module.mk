@@ -12,9 +12,10 @@ test-aarch64: deps-roots
 test-bare: test-bare-readme test-bare-site
 
 # The last commit. A work tree or a shared clone keeps its objects where a root cannot see them.
+# pip asks for a filtered clone, and git 2.39 can recurse for ever if the source ignores the filter.
 build/last-commit.git: deps-roots
 	rm -rf $@
-	git clone -q --bare --depth 1 file://$(CURDIR) $@
+	git clone -q --bare -c uploadpack.allowFilter=true file://$(CURDIR) $@
 
 test-bare-readme: build/last-commit.git
 	$(call in_root,--fresh bookworm,readme) $(TESTS)
