@@ -134,9 +134,10 @@ bool invitation_parse(const char *text, struct invitation *invitation)
 {
     const char *second_line = strchr(text, '\n');
     *invitation = (struct invitation){0};
-    if (!second_line++ || !record_read(address_fields, invitation, &text) ||
+    if (!second_line || !record_read(address_fields, invitation, &text) ||
         !ticket_read(text, &invitation->ticket))
         return false;
+    second_line++;
     record_read(complaint_fields, &invitation->complaint, &second_line);
     return true;
 }

@@ -4,9 +4,11 @@
 
 load steps
 
-# With debug logs, and without PMIx: the other files have it.
+# Unlike the other files' clusters: debug logs, daemons that also listen on IPv6, and no PMIx.
 setup_file() {
-    cluster_start -N2 --no-pmix --conf SrunPortRange=40000-40099 --conf SlurmdDebug=debug3
+    cluster_start -N2 --no-pmix --conf SrunPortRange=40000-40099 --conf SlurmdDebug=debug3 \
+        --conf CommunicationParameters=EnableIPv6 \
+        --hook 'minicluster link six eth1 "fd00::1:$MINICLUSTER_INDEX/64"'
 }
 
 assert_healthy() {
@@ -27,6 +29,18 @@ assert_healthy() {
     capture srun -N2 --ddp show PMIX_RANK RANK WORLD_SIZE MASTER_ADDR
     assert_lines 'n1 - 0 2 10.77.0.1' 'n2 - 1 2 10.77.0.1'
     assert_equal "$stderr" ''
+}
+
+@test "where srun reaches the nodes over IPv6, so does training" {
+    on login sed 's/NodeAddr=10.77.0./NodeAddr=fd00::1:/' /var/spool/minicluster/slurm.conf >slurm.conf
+    for way in "${WAYS[@]}"; do
+        use "$way"
+        capture on login env SLURM_CONF="$PWD/slurm.conf" start -N2 --ddp-port=30000 -- \
+            show SLURM_SRUN_COMM_HOST DDP_INIT_METHOD
+        assert_lines {n1,n2}' fd00::1:0 tcp://[fd00::1:1]:30000'
+        capture start -N2 -- show MASTER_ADDR
+        assert_lines {n1,n2}' 10.77.0.1'
+    done
 }
 
 @test "a PMIx plugin that cannot start counts as none" {
