@@ -22,6 +22,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 PYTHONS = [CACHE / "slurm-ddp/frameworks/bin/python3", Path("/usr/bin/python3")]
 RATIO_TARGETS = {1: 4.0, 2: 3.0}  # by the number of nodes
 ACCURACY_TARGET = 0.88
+LONGER = 4  # ddp-mlp takes this many times the peer's steps, so that a hiccup weighs alike on both
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -31,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
                         help="a Python with PyTorch; repeatable (default: each that is installed)")
     parser.add_argument("--nodes", type=int, choices=RATIO_TARGETS, help="default: both")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=400, help="of each side in a round")
+    parser.add_argument("--steps", type=int, default=300, help="of the peer in a round")
     parser.add_argument("--no-accuracy", action="store_true", help="skip the run of 15 epochs")
     return parser.parse_args()
 
@@ -65,12 +66,13 @@ def verdict(value: float, target: float) -> str:
 
 
 def compare(arguments: argparse.Namespace, nodes: int, pythons: list[Path]) -> bool:
-    work = ["--data", arguments.data, "--steps", str(arguments.steps)]
+    data, steps = ["--data", arguments.data], arguments.steps
     pairs: dict[str, list[tuple[float, float]]] = defaultdict(list)  # our rate and the peer's
     for python in pythons * arguments.rounds:
-        ours = run(nodes, TRAINER + work)
+        ours = run(nodes, [*TRAINER, *data, f"--steps={LONGER * steps}"])
         check_kernel("ddp-mlp", ours["blas"])
-        peer = run(nodes, ["env", f"OPENBLAS_CORETYPE={ours['blas']}", str(python), PEER, *work])
+        peer = run(nodes, ["env", f"OPENBLAS_CORETYPE={ours['blas']}", str(python), PEER, *data,
+                           f"--steps={steps}"])
         check_kernel("PyTorch", peer["blas"])
         for form in "plain", "tuned":
             pairs[f"PyTorch {peer['version']} {form} ({peer['blas']})"].append(
