@@ -35,7 +35,8 @@ version_part = $(shell sed -n 's/^.define COLL_VERSION_$(1) //p' libcoll/include
 VERSION := $(call version_part,MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
-BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -pthread -fPIC -I. -Ilibcoll/include \
+# -fasm: the headers of newer UCX releases spell __asm__ without its underscores.
+BASE_CFLAGS := -std=c11 -fasm -D_GNU_SOURCE -pthread -fPIC -I. -Ilibcoll/include \
     -DDDP_VERSION='"$(VERSION)"' $(WARNINGS) $(if $(WERROR),-Werror)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
