@@ -1,12 +1,20 @@
 #include "libcoll/transport/ucx_setup.h"
 
+#include "libcoll/base/util.h"
+
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/sysinfo.h>
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
+#include <unistd.h>
 
 static _Thread_local bool inside;
 static _Thread_local char last_complaint[400];
@@ -94,11 +102,33 @@ bool ucx_uses_rdma(const devices_t *devices)
     return devices->rdma && allowed;
 }
 
+/* A worker takes 4 MiB at first, and every CPU may run a rank with several communicators. */
+static bool shm_has_room(void)
+{
+    size_t wanted = 16 * MIB * max_size((size_t)get_nprocs_conf(), 16);
+    struct statvfs shm;
+    struct rlimit file_size;
+    return access("/dev/shm", W_OK) == 0 && statvfs("/dev/shm", &shm) == 0 &&
+           shm.f_bavail * shm.f_frsize >= wanted && getrlimit(RLIMIT_FSIZE, &file_size) == 0 &&
+           file_size.rlim_cur >= wanted;
+}
+
+/* Peers open posix segments as /proc/PID/fd/N, which fails between rootless containers. */
+static bool peers_may_open_ours(void)
+{
+    static const ino_t INITIAL_USER_NAMESPACE = 0xeffffffd;
+    struct stat users;
+    return prctl(PR_GET_DUMPABLE) == 1 && stat("/proc/self/ns/user", &users) == 0 &&
+           users.st_ino == INITIAL_USER_NAMESPACE;
+}
+
 static void tune(ucp_config_t *config, const devices_t *devices)
 {
-    /* posix needs room in /dev/shm. The other three let a peer reach into the user's buffers, even
-     * after a call has failed. */
-    prefer(config, "", "TLS", "^posix,cma,knem,xpmem");
+    /* sysv is open to the user's whole group. The next three let a peer reach into the user's
+     * buffers, even after a call has failed. */
+    prefer(config, "", "TLS",
+           shm_has_room() && peers_may_open_ours() ? "^sysv,cma,knem,xpmem"
+                                                   : "^sysv,cma,knem,xpmem,posix");
     /* Without this, asking for error handling silently moves local traffic to TCP. */
     prefer(config, "MM_", "ERROR_HANDLING", "y");
     if (devices->names[0])

@@ -53,7 +53,8 @@ teardown() { cluster_reset; }
         grep -q memfd: "/proc/$(<0.pid)/maps" && echo "it has shared memory"
         setpriv --reuid user1 --regid user1 --clear-groups bash -c \
             "cat /proc/$(<0.pid)/{map_files,fd}/* /dev/shm/* 2>/dev/null | wc -c"
-        awk "NR > 1 && \$3 % 10 { print \"open to others\" }" /proc/sysvipc/shm
+        awk "NR > 1 && \$3 % 100 { print \"open to others\" }" /proc/sysvipc/shm
+        find -L "/proc/$(<0.pid)/fd" -maxdepth 1 -type f -links 0 -perm /077
         kill -9 $(cat ./*.pid)
         wait
         [[ $(shared) == "$before" ]] && echo "nothing is left"' \

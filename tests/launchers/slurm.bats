@@ -95,19 +95,22 @@ contained() {
     assert_contains "messages to rank 1 use "
 }
 
-@test "a missing /dev/shm does no harm" {
+@test "a missing or full /dev/shm does no harm" {
+    contained 2 env
+    assert_contains "use posix/memory"
+    contained 2 unshare --mount bash -c 'mount -t tmpfs -o size=1m tmpfs /dev/shm && exec "$@"' -
     contained 2 unshare --mount bash -c 'mount -t tmpfs tmpfs /dev && exec "$@"' -
 }
 
-@test "containers with their own processes or IPC still share memory" {
+@test "containers with their own processes, users or IPC still share memory" {
     contained 2 unshare --pid --fork --mount-proc
-    contained 2 unshare --ipc --user --map-root-user
+    contained 2 unshare --user --map-root-user
+    contained 2 unshare --ipc --mount bash -c 'mount -t tmpfs tmpfs /dev/shm && exec "$@"' -
 }
 
 @test "containers with their own network, or another user, fall back to messages" {
     COLL_NET=10.99.0.0/24 contained 1 unshare --net --mount bash -c 'mount -t sysfs sysfs /sys
         "$0" link pods pod0 10.99.0.$((RANK + 1))/24 && MASTER_ADDR=10.99.0.1 exec "$@"' "$MINICLUSTER"
-    # UCX's own shared memory does not cross users either.
     UCX_TLS=^sm contained 1 bash -c 'exec 9<"$1"
         exec setpriv --reuid user$((RANK + 1)) --regid user$((RANK + 1)) --clear-groups \
             /proc/self/fd/9 "${@:2}"' -
