@@ -163,7 +163,7 @@ class Comparison:
         rows, cliffs, place = [], [], arena.ours.place
         for before, size in zip(sizes[:1] + sizes, sizes):
             case = Case(size // 4)
-            forms = [case, Case(case.count + 1), replace(case, in_place=True), Case(before // 4)]
+            forms = [case, Case(case.count - 1), replace(case, in_place=True), Case(before // 4)]
             front = pairing.screen(arena.peers, case)[0][:2]
             entries = [(arena.ours, form) for form in forms] + [(job, case) for job in front]
             times = alternate([*dict.fromkeys(entries)], self.seconds / 4)
