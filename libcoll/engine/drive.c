@@ -13,11 +13,11 @@ enum { YIELDS_PER_SWITCH = 4, CROWDED_YIELDS = 64 };
 
 /*
  * A thread that only computes keeps a yielded core for its whole time slice, while a sleeper takes
- * it back on waking. Where more than one switch in LOST_SLICE ends so, sleeping replaces yielding.
+ * it back on waking. Where more than one switch in LOST_SLICE ends so, sleeping replaces yielding,
+ * for twice as long each time.
  */
 #define SLICE_SECONDS 0.5e-3
-#define SHUN_SECONDS 0.1
-enum { LOST_SLICE = 8, SHUN_FROM = 3 * LOST_SLICE };
+enum { LOST_SLICE = 8, FORGIVEN = 3, MOST_LOST = FORGIVEN + 8 };
 
 #define SPIN_SECONDS 20e-6
 #define CROWDED_SPIN_SECONDS 5e-6
@@ -60,6 +60,15 @@ double drive_note_idle(coll_comm_t *comm)
     return now - comm->idle_since;
 }
 
+static void note_lost_slice(coll_comm_t *comm, double now)
+{
+    if (comm->lost_slices < MOST_LOST * LOST_SLICE)
+        comm->lost_slices += LOST_SLICE;
+    int lost = comm->lost_slices / LOST_SLICE;
+    if (lost > FORGIVEN)
+        comm->shun_until = now + SLICE_SECONDS * (1 << (lost - FORGIVEN));
+}
+
 static void yield(coll_comm_t *comm)
 {
     pthread_mutex_unlock(&comm->lock);
@@ -75,10 +84,8 @@ static void yield(coll_comm_t *comm)
         comm->crowded += YIELDS_PER_SWITCH;
     if (after - before <= SLICE_SECONDS)
         comm->lost_slices -= comm->lost_slices > 0;
-    else if (comm->lost_slices < SHUN_FROM)
-        comm->lost_slices += LOST_SLICE;
     else
-        comm->shun_until = after + SHUN_SECONDS;
+        note_lost_slice(comm, after);
 }
 
 static void sleep_on_messages(coll_comm_t *comm, long nanoseconds)
