@@ -50,6 +50,7 @@ static coll_status_t meet_locals(coll_comm_t *comm, meet_card_t *cards, int *lea
     int leader = meet_accept(cards, rank, size, listener, &comm->node);
     if (!comm->node.header && !node_map(&comm->node, -1, 1, card.slot_bytes))
         return out_of_memory();
+    node_tell_binding(&comm->node);
     return control_allgather(comm->control, &leader, sizeof leader, leader_of);
 }
 
@@ -104,7 +105,8 @@ static coll_status_t connect_transports(coll_comm_t *comm)
         status = choose_devices(comm);
     if (status)
         return status;
-    selector_init(&comm->selector, &comm->topology, &comm->settings, comm->node.slot_bytes);
+    selector_init(&comm->selector, &comm->topology, &comm->settings, comm->node.slot_bytes,
+                  node_is_crowded(&comm->node));
     return select_uses_messages(&comm->selector) ? link_open(comm) : COLL_OK;
 }
 

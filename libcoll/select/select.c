@@ -9,6 +9,9 @@
  */
 #define HAND_OVER_BYTES (4 * KIB)
 
+/* The same where ranks share cores, and a hand-over is a context switch. */
+#define SWITCH_BYTES (16 * KIB)
+
 static const algorithm_t *const candidates[CALL_BROADCAST + 1][MAX_CANDIDATES] = {
     [CALL_ALLREDUCE] = {&doubling_allreduce, &ring_allreduce, &halving_allreduce},
     [CALL_REDUCE] = {&binomial_reduce, &chain_reduce},
@@ -50,12 +53,15 @@ static void menu_init(menu_t *menu, const selector_t *selector, int size)
 }
 
 void selector_init(selector_t *selector, const topology_t *topology, const settings_t *settings,
-                   size_t slot_bytes)
+                   size_t slot_bytes, bool crowded)
 {
     size_t chunk = settings->test_chunk / CACHE_LINE * CACHE_LINE;
-    *selector = (selector_t){topology, settings->algo, settings->reproducible,
+    *selector = (selector_t){topology,
+                             settings->algo,
+                             settings->reproducible,
                              .chunk_bytes = chunk ? min_size(chunk, CHUNK_BYTES) : CHUNK_BYTES,
-                             .slot_bytes = slot_bytes};
+                             .slot_bytes = slot_bytes,
+                             .hand_over_bytes = crowded ? SWITCH_BYTES : HAND_OVER_BYTES};
     menu_init(&selector->flat, selector, topology->size);
     menu_init(&selector->leaders, selector, topology->nodes);
     if (topology->size > 1 && !select_uses_messages(selector))
@@ -123,7 +129,7 @@ static void plan_node(const selector_t *selector, const job_t *job, plan_t *plan
         add_node_stage(plan, topology, STAGE_NODE_RING, job->pattern, job->root);
         cut(plan, job, ranks * slot);
     } else if (job->pattern == CALL_ALLREDUCE && ranks > 2 &&
-               bytes > min_size(2 * HAND_OVER_BYTES, slot) / (ranks - 2)) {
+               bytes > min_size(2 * selector->hand_over_bytes, slot) / (ranks - 2)) {
         /* A second exchange costs less than every rank adding everything. */
         add_node_stage(plan, topology, STAGE_EXCHANGE, CALL_REDUCE_SCATTER, 0);
         add_node_stage(plan, topology, STAGE_EXCHANGE, CALL_ALLGATHER, 0)->input = USER_OUTPUT;

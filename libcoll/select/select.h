@@ -58,13 +58,14 @@ typedef struct {
     const topology_t *topology;
     algo_choice_t algo;
     bool reproducible;
-    size_t chunk_bytes, slot_bytes;
+    size_t chunk_bytes, slot_bytes, hand_over_bytes;
     size_t tiny_bytes; /* below this count, in bytes, every plan is one exchange of one slot */
     menu_t flat, leaders;
 } selector_t;
 
+/* `crowded`: this node has more ranks than CPUs. */
 void selector_init(selector_t *selector, const topology_t *topology, const settings_t *settings,
-                   size_t slot_bytes);
+                   size_t slot_bytes, bool crowded);
 
 /* False if every collective stays in shared memory. */
 bool select_uses_messages(const selector_t *selector);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -89,6 +90,23 @@ void node_unmap(node_t *node)
     if (node->file >= 0)
         close(node->file);
     node->header = NULL;
+}
+
+void node_tell_binding(node_t *node)
+{
+    cpu_set_t allowed;
+    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    for (int cpu = 0; cpu < NODE_CPU_HINTS; cpu++)
+        if (!known || CPU_ISSET(cpu, &allowed))
+            atomic_fetch_or(&node->header->allowed_cpus[cpu / 64], UINT64_C(1) << cpu % 64);
+}
+
+bool node_is_crowded(const node_t *node)
+{
+    int cpus = 0;
+    for (int word = 0; word < NODE_CPU_HINTS / 64; word++)
+        cpus += __builtin_popcountll(atomic_load(&node->header->allowed_cpus[word]));
+    return node->size > cpus;
 }
 
 uint32_t node_announce_sleep(node_t *node)

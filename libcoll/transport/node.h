@@ -30,6 +30,7 @@ typedef struct {
     _Atomic uint32_t sleepers;
     _Atomic uint32_t bell;
     _Atomic uint32_t broken; /* a rank has taken back buffers that others may still be reading */
+    _Atomic uint64_t allowed_cpus[NODE_CPU_HINTS / 64]; /* the union of the ranks' bindings */
     _Atomic int16_t cpus[NODE_CPU_HINTS]; /* where each rank last waited for a crowded core */
 } node_header_t;
 
@@ -58,6 +59,11 @@ bool node_file_may_reach(uint64_t bytes);
  */
 bool node_map(node_t *node, int file, int capacity, size_t slot_bytes);
 void node_unmap(node_t *node);
+
+/* Once every local rank has told its binding, all get the same answer: do they outnumber the CPUs?
+ */
+void node_tell_binding(node_t *node);
+bool node_is_crowded(const node_t *node);
 
 /* Sleeping: announce it, look once more, then sleep or withdraw. */
 uint32_t node_announce_sleep(node_t *node);

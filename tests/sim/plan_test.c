@@ -36,7 +36,7 @@ static void place_ranks(int size, int nodes, const settings_t *settings)
     for (int rank = 0; rank < size; rank++) {
         topology_destroy(&job.topologies[rank]);
         assert_true(topology_create(&job.topologies[rank], rank, size, job.leader_of));
-        selector_init(&job.selectors[rank], &job.topologies[rank], settings, SLOT_BYTES);
+        selector_init(&job.selectors[rank], &job.topologies[rank], settings, SLOT_BYTES, false);
     }
 }
 
@@ -144,7 +144,8 @@ static void hierarchies_deliver_every_contribution_once(void **state)
     verify_layout(MOST_RANKS, 512);
 }
 
-static plan_t plan_for(int size, int per_node, const settings_t *settings, signature_t signature)
+static plan_t plan_for(int size, int per_node, bool crowded, const settings_t *settings,
+                       signature_t signature)
 {
     int *leader_of = calloc((size_t)size, sizeof *leader_of);
     assert_non_null(leader_of);
@@ -154,7 +155,7 @@ static plan_t plan_for(int size, int per_node, const settings_t *settings, signa
     selector_t selector;
     plan_t plan;
     assert_true(topology_create(&topology, 0, size, leader_of));
-    selector_init(&selector, &topology, settings, SLOT_BYTES);
+    selector_init(&selector, &topology, settings, SLOT_BYTES, crowded);
     select_plan(&selector, &signature, &plan);
     topology_destroy(&topology);
     free(leader_of);
@@ -190,7 +191,7 @@ static void no_plan_outgrows_the_scratch_pool(void **state)
             signature_t signature = {1 + (dice >> (28 + trial % 36)), 0, CALL_ALLREDUCE + dice % 8,
                                      .dtype = dice / 8 % 8};
             settings_t settings = {.algo = dice / 64 % 3};
-            plan_t plan = plan_for(sizes[i], 1 + trial % 2, &settings, signature);
+            plan_t plan = plan_for(sizes[i], 1 + trial % 2, false, &settings, signature);
             check_memory(&plan, &signature);
         }
     }
@@ -199,7 +200,7 @@ static void no_plan_outgrows_the_scratch_pool(void **state)
 static const algorithm_t *choice(int size, size_t count, settings_t settings)
 {
     signature_t allreduce = {count, 0, CALL_ALLREDUCE, .dtype = COLL_FLOAT32};
-    return plan_for(size, 1, &settings, allreduce).stages[0].algorithm;
+    return plan_for(size, 1, false, &settings, allreduce).stages[0].algorithm;
 }
 
 static void size_shape_and_settings_choose_the_algorithm(void **state)
@@ -215,12 +216,21 @@ static void size_shape_and_settings_choose_the_algorithm(void **state)
     assert_ptr_equal(choice(64, 1 << 26, (settings_t){.reproducible = true}), &halving_allreduce);
 }
 
+static void ranks_that_share_cores_keep_to_one_exchange_for_longer(void **state)
+{
+    (void)state;
+    signature_t allreduce = {1024, 0, CALL_ALLREDUCE, .dtype = COLL_FLOAT32};
+    assert_int_equal(plan_for(8, 8, false, &(settings_t){0}, allreduce).stage_count, 2);
+    assert_int_equal(plan_for(8, 8, true, &(settings_t){0}, allreduce).stage_count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hierarchies_deliver_every_contribution_once),
         cmocka_unit_test(no_plan_outgrows_the_scratch_pool),
         cmocka_unit_test(size_shape_and_settings_choose_the_algorithm),
+        cmocka_unit_test(ranks_that_share_cores_keep_to_one_exchange_for_longer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

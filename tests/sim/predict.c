@@ -37,7 +37,7 @@ int main(void)
         selector_t selector;
         if (!topology_create(&topology, 0, size, leader_of))
             return 1;
-        selector_init(&selector, &topology, &(settings_t){0}, 0);
+        selector_init(&selector, &topology, &(settings_t){0}, 0, false);
         printf("| %d |", size);
         for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
             double microseconds;
