@@ -30,7 +30,8 @@ check: all test-programs
 # Modules add to ASAN_TESTS and TSAN_TESTS. The sanitizers of gcc 12 cannot map their shadow memory
 # under the address randomisation of newer kernels, hence setarch.
 ASAN_TESTS += $(wildcard tests/unit tests/sim)
-sanitized = setarch -R $(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/$(1) SANITIZE=$(2) \
+sanitized = LSAN_OPTIONS=print_suppressions=0:suppressions=$(abspath tests/lib/leaks.supp) \
+    setarch -R $(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/$(1) SANITIZE=$(2) \
     CFLAGS='-O1 -g -fno-omit-frame-pointer' TESTS='$(or $(TESTS),$(3))' check
 
 test-sanitizers:

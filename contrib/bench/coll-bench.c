@@ -192,7 +192,7 @@ static void require_memory(size_t buffer_bytes)
 
 int main(int argc, char **argv)
 {
-    bench_t bench = {.options = options_parse(argc, argv), .rows = json_array()};
+    bench_t bench = {.options = options_parse(argc, argv)};
     const options_t *options = &bench.options;
     bench.library = libcoll_open();
     bool prints = bench.library.rank == 0;
@@ -204,6 +204,7 @@ int main(int argc, char **argv)
         return 2;
     }
     require_memory(options->max_bytes);
+    bench.rows = json_array();
     bench.send = buffer(&bench);
     bench.recv = buffer(&bench);
     setvbuf(stdout, NULL, _IOLBF, 0);
