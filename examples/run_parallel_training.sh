@@ -45,6 +45,12 @@ if ((${SLURM_STEP_NUM_TASKS:-1} > 1)); then
     exec "${trainer[@]}"
 fi
 
+# The only task of srun --ddp, which may be a shell: it is the trainer unless more are asked for.
+if [[ ${DDP_RUN_ID:-} == "${SLURM_JOB_ID:-}.${SLURM_STEP_ID:-}"-* ]]; then
+    ((${NNODES:-1} * ${PROCESSES_PER_NODE:-1} > 1)) || exec "${trainer[@]}"
+    [[ ${DDP_INIT_METHOD:-} != *:"$MASTER_PORT" ]] || MASTER_PORT='' # that step holds it
+fi
+
 # Bad flags and --help need no launcher, whose own report would bury the message.
 answer=$(COLL_WIREUP=single "$program" --version "$@")
 [[ $answer != Usage:* ]] || exec "$program" --help

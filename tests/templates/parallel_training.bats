@@ -87,6 +87,14 @@ by_hand() {
     assert_contains 'identical on 1 rank'
 }
 
+@test "it runs as the only task of srun --ddp, whose port is no setting of the user's" {
+    run -0 timeout 30 srun -n1 --ddp "$SCRIPT"
+    assert_contains 'identical on 1 rank'
+    # As in a shell from srun --pty, in a job with --ddp.
+    PROCESSES_PER_NODE=2 run -0 timeout 30 salloc -N1 -n2 --ddp srun -n1 "$SCRIPT"
+    assert_contains 'identical on 2 ranks'
+}
+
 @test "in an allocation MASTER_PORT chooses the port" {
     mkdir -p share/slurm-ddp && cp "$SCRIPT" share/slurm-ddp
     provide ddp-mlp "$PWD/show-port"
