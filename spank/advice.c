@@ -22,6 +22,11 @@ static bool torchrun_can_form(const struct report *node, const struct report *cr
     if (count > 1 && node->command == COMMAND_TORCHRUN_NO_ENDPOINT)
         return fail(problem, "torchrun --rdzv-backend=c10d without --rdzv-endpoint waits on each "
                              "node alone. Delete --rdzv-backend: no rendezvous flag is needed");
+    if (node->command == COMMAND_TORCHRUN_OTHER_SIZE)
+        return fail(problem,
+                    "torchrun's --nnodes does not fit a step on %u node%s. Delete --nnodes: no "
+                    "rendezvous flag is needed",
+                    count, count == 1 ? "" : "s");
     return true;
 }
 
@@ -29,7 +34,14 @@ static bool can_reach_master(const struct report *node, const struct report *mas
                              struct problem *problem)
 {
     const char *address = node->endpoint.address, *master_address = master->endpoint.address;
-    if (!*master->net || strcmp(node->node, master->node) == 0)
+    if (strcmp(node->node, master->node) == 0)
+        return true;
+    if (node->command == COMMAND_TORCHRUN_LOOPBACK)
+        return fail(problem,
+                    "torchrun on %s would look for %s on localhost. Delete --master-addr, or "
+                    "--rdzv-endpoint and --rdzv-backend: no rendezvous flag is needed",
+                    node->node, master->node);
+    if (!*master->net)
         return true;
     if (network_is_loopback(master_address))
         return fail(problem,

@@ -1,8 +1,10 @@
 #include "spank/command.h"
 
+#include "spank/network.h"
 #include "spank/text.h"
 
 #include <string.h>
+#include <strings.h>
 
 /* Programs that run a later word as a command. */
 static const char *const wrappers[] = {"apptainer",  "conda",   "ddp-run",     "env",    "mamba",
@@ -47,11 +49,27 @@ static int find_torchrun(int count, char *const *words)
     return 0;
 }
 
-/* Reads torchrun's own flags, which end at the script. */
-static enum command classify_torchrun(int count, char *const *words)
+/* `address` is HOST or HOST:PORT. */
+static bool is_loopback(const char *address)
 {
-    const char *backend = "static";
-    bool endpoint = false, first_node = false;
+    char host[INET_ADDRSTRLEN];
+    return text_trim(host, sizeof host, address, strcspn(address, ":")) &&
+           (strcasecmp(host, "localhost") == 0 || network_is_loopback(host));
+}
+
+/* With an address of its own, it may expect the nodes of other steps too. */
+static bool has_other_size(const char *nodes, const char *address, uint32_t tasks)
+{
+    uint32_t size;
+    return text_number(nodes, 1, UINT32_MAX, &size) &&
+           (size < tasks || (size > tasks && !*address));
+}
+
+/* Reads torchrun's own flags, which end at the script. */
+static enum command classify_torchrun(int count, char *const *words, uint32_t tasks)
+{
+    const char *backend = "static", *endpoint = "", *master = "", *nodes = "";
+    bool first_node = false;
     for (int i = 0; i < count && words[i][0] == '-'; i++) {
         char flag[32];
         size_t length = words[i][1] == '-' ? strcspn(words[i], "=") : strnlen(words[i], 2);
@@ -69,21 +87,33 @@ static enum command classify_torchrun(int count, char *const *words)
         if (text_starts_with(flag, "--rdzv-b"))
             backend = value;
         if (text_starts_with(flag, "--rdzv-e"))
-            endpoint = *value != '\0';
+            endpoint = value;
+        if (text_starts_with(flag, "--master-a"))
+            master = value;
+        if (text_starts_with(flag, "--nn"))
+            nodes = value;
         if (text_starts_with(flag, "--nod"))
             first_node = strcmp(value, "0") == 0;
     }
-    if (strcmp(backend, "c10d") == 0 && !endpoint)
+    if (strcmp(backend, "c10d") == 0 && !*endpoint)
         return COMMAND_TORCHRUN_NO_ENDPOINT;
-    return strcmp(backend, "static") == 0 && first_node ? COMMAND_TORCHRUN_FIRST_NODE
-                                                        : COMMAND_TORCHRUN;
+    if (strcmp(backend, "c10d") == 0 && is_loopback(endpoint))
+        return COMMAND_TORCHRUN_LOOPBACK;
+    if (strcmp(backend, "static") != 0)
+        return COMMAND_TORCHRUN;
+    const char *address = *endpoint ? endpoint : master;
+    if (has_other_size(nodes, address, tasks))
+        return COMMAND_TORCHRUN_OTHER_SIZE;
+    if (is_loopback(address))
+        return COMMAND_TORCHRUN_LOOPBACK;
+    return first_node ? COMMAND_TORCHRUN_FIRST_NODE : COMMAND_TORCHRUN;
 }
 
-enum command command_classify(int count, char *const *words)
+enum command command_classify(int count, char *const *words, uint32_t tasks)
 {
     int first = find_torchrun(count, words);
     if (first)
-        return classify_torchrun(count - first, words + first);
+        return classify_torchrun(count - first, words + first, tasks);
     for (int i = 0; i < count; i++)
         for (const char *const *hint = launcher_hints; *hint; hint++)
             if (strstr(words[i], *hint))

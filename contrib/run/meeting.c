@@ -204,7 +204,7 @@ bool meeting_attend(const struct meeting *meeting, struct problem *problem)
         return fail(problem, "%s", report.problem.text);
     if (report.world_size > 1 && !meeting_file_locate(&file, meeting->folder, report.step, problem))
         return false;
-    report.command = command_classify(meeting->command_length, meeting->command);
+    report.command = command_classify(meeting->command_length, meeting->command, report.world_size);
     report.hostname_is_useless = network_hostname_is_useless();
     if (report.rank == 0 ? !host(meeting, &report, srun, &answer, problem)
                          : !visit(meeting, &report, srun, &answer, problem))

@@ -107,7 +107,7 @@ static void speak_for_node(spank_t spank, struct report *report)
     int count = 0;
     char **words = NULL;
     spank_get_item(spank, S_JOB_ARGV, &count, &words);
-    report->command = command_classify(count, words);
+    report->command = command_classify(count, words, report->world_size);
     report->speaks_for = report->tasks;
     if (*node.site_problem.text)
         report->problem = node.site_problem;

@@ -11,7 +11,7 @@ static void fuzz_lines(int count, char **lines)
     struct problem problem;
     char again[NETWORK_NAME_SIZE];
     setenv("RANK", "{RANK}", false);
-    command_classify(count, lines);
+    command_classify(count, lines, 2);
     for (int i = 0; i < count; i++) {
         for (int id = 0; id < OPTION_COUNT; id++)
             options_set(&options, id, lines[i], &problem);

@@ -46,6 +46,20 @@ workers() {
     done
 }
 
+@test "torchrun's flags for another number of nodes, or for localhost, are refused at once" {
+    for way in "${WAYS[@]}"; do
+        use "$way"
+        capture start -N2 -- torchrun --nnodes=1 train.py
+        assert_refused 'on 2 nodes' 'Delete --nnodes'
+        capture start -N1 -- torchrun --nnodes 2 train.py
+        assert_refused 'on 1 node.' 'Delete --nnodes'
+        capture start -N2 -- torchrun --nnodes=2 --master_addr=localhost train.py
+        assert_refused 'n2 would look for n1 on localhost' --master-addr
+        capture start -N2 -- torchrun --rdzv-backend=c10d --rdzv-endpoint=localhost:0 train.py
+        assert_refused 'on localhost' --rdzv-endpoint
+    done
+}
+
 @test "ddp-run gives each node its own values, and leaves other text alone" {
     printf '#!/bin/sh\necho "$(printf "<%%s>" "$@")"\n' >launcher
     chmod +x launcher

@@ -148,6 +148,16 @@ static void commands_are_classified_by_what_they_run(void **state)
         {COMMAND_TORCHRUN, {"python", "-m", "torch.distributed.launch", "t.py", "--node_rank=0"}},
         {COMMAND_TORCHRUN, {"ddp-run", "torchrun", "--node_rank", "{NODE_RANK}", "t.py"}},
         {COMMAND_TORCHRUN, {"torchrun", "--node-rank=0", "--rdzv-backend=etcd", "t.py"}},
+        {COMMAND_TORCHRUN, {"torchrun", "--nnodes=2", "--master_addr", "localhost-2", "t.py"}},
+        {COMMAND_TORCHRUN, {"torchrun", "--nnodes", "{NNODES}", "--master-addr={MASTER_ADDR}"}},
+        {COMMAND_TORCHRUN, {"torchrun", "--nnodes=4", "--master-addr=a", "t.py"}},
+        {COMMAND_TORCHRUN, {"torchrun", "--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=a"}},
+        {COMMAND_TORCHRUN, {"torchrun", "--master-addr=localhost", "--rdzv-endpoint=a:1"}},
+        {COMMAND_TORCHRUN_OTHER_SIZE, {"torchrun", "--nnodes", "1", "--master-addr=a"}},
+        {COMMAND_TORCHRUN_OTHER_SIZE, {"torchrun", "--nnodes=4", "t.py"}},
+        {COMMAND_TORCHRUN_LOOPBACK, {"torchrun", "--master_addr", "127.0.0.1", "t.py"}},
+        {COMMAND_TORCHRUN_LOOPBACK,
+         {"torchrun", "--rdzv-backend=c10d", "--rdzv-endpoint=localhost:0"}},
         {COMMAND_TORCHRUN_FIRST_NODE, {"torchrun", "--node-rank=0", "t.py"}},
         {COMMAND_TORCHRUN_FIRST_NODE, {"torchrun", "--node_rank", "0", "--rdzv_backend=static"}},
         {COMMAND_TORCHRUN_STANDALONE, {"torchrun", "-r3", "--nproc_per_node", "4", "--standalone"}},
@@ -161,7 +171,8 @@ static void commands_are_classified_by_what_they_run(void **state)
         int count = 0;
         while (count < 8 && cases[i].words[count])
             count++;
-        assert_int_equal(i * 10 + command_classify(count, cases[i].words), i * 10 + cases[i].kind);
+        assert_int_equal(i * 10 + command_classify(count, cases[i].words, 2),
+                         i * 10 + cases[i].kind);
     }
 }
 
