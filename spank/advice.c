@@ -12,10 +12,11 @@ static bool torchrun_can_form(const struct report *node, const struct report *cr
     if (node->command < COMMAND_TORCHRUN)
         return true;
     if (crowded)
-        return fail(problem,
-                    "torchrun starts its own workers, but this step runs %u tasks on %s. Use "
-                    "--ntasks-per-node=1, or drop torchrun and run the script with python",
-                    crowded->tasks, crowded->node);
+        return fail(
+            problem,
+            "torchrun starts its own workers, but this step runs %u tasks on %s. Use "
+            "--ntasks-per-node=1 --ntasks=%u, or drop torchrun and run the script with python",
+            crowded->tasks, crowded->node, count);
     if (count > 1 && node->command == COMMAND_TORCHRUN_STANDALONE)
         return fail(problem, "torchrun --standalone cannot span %u nodes. Delete --standalone",
                     count);

@@ -46,6 +46,13 @@ workers() {
     done
 }
 
+@test "the cure for torchrun in several tasks also works on the srun line of a larger job" {
+    job -N2 -n6 <<<'srun --ddp torchrun train.py'
+    local cure=${stderr#*Use }
+    job -N2 -n6 <<<"srun --ddp ${cure%%,*} show PET_NNODES"
+    assert_lines 'n1 2' 'n2 2'
+}
+
 @test "torchrun's flags for another number of nodes, or for localhost, are refused at once" {
     for way in "${WAYS[@]}"; do
         use "$way"
