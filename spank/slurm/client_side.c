@@ -7,6 +7,7 @@
 #include "spank/slurm/invocation.h"
 #include "spank/slurm/typos.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -99,10 +100,26 @@ static bool issue_ticket(struct problem *problem)
     return setenv(TICKET_VARIABLE, line, true) == 0 || fail(problem, "out of memory");
 }
 
+/* sbatch has copied the script's environment, options included, by the second component. */
+static void warn_of_late_options(void)
+{
+    static struct options earlier;
+    const struct options *now = &client.ticket.options;
+    if (client.options_read && (now->on != earlier.on || now->explain != earlier.explain ||
+                                now->profiles != earlier.profiles || now->port != earlier.port ||
+                                strcmp(now->net, earlier.net) != 0))
+        fputs("ddp: warning: only the first component's --ddp options reach the job's steps. "
+              "Give them there, or on the srun line\n",
+              stderr);
+    earlier = *now;
+}
+
 void client_side_prepare(void)
 {
     struct problem problem;
     bool on = client.ticket.options.on;
+    if (strcmp(program_invocation_short_name, "sbatch") == 0)
+        warn_of_late_options();
     client.options_read = true;
     if (on && *client.site_problem.text)
         refuse(&client.site_problem);

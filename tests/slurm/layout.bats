@@ -90,6 +90,21 @@ END
     assert_lines 'n1 -' 'n1 '{0,1}' 0 -' 'n2 -' 'n2 2 1 -'
 }
 
+@test "sbatch warns of options in a later component, which Slurm does not hand on" {
+    submit() {
+        capture sbatch --hold <<<$'#!/bin/sh\n#SBATCH -N1 '"$1"$'\n#SBATCH hetjob\n#SBATCH -N1 '"$2"
+        assert_success
+    }
+    submit '' --ddp
+    assert_said 'ddp: warning: ' 'first component'
+    submit --ddp --ddp-net=eth0
+    assert_said 'first component'
+    submit '--ddp=neuron --ddp-net=eth0' ''
+    assert_quiet
+    submit '--ddp --ddp-port=30000' '--ddp --ddp-port=30000'
+    assert_quiet
+}
+
 @test "heterogeneous steps end every time" {
     # With PMIx, srun before 24.11 hangs in about one of six.
     job -n1 -w n1 : -n1 -w n2 <<<'for step in {1..15}; do srun --ddp : true; done'
