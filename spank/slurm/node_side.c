@@ -3,11 +3,13 @@
 #include "spank/advice.h"
 #include "spank/command.h"
 #include "spank/exchange/client.h"
+#include "spank/exchange/clock.h"
 #include "spank/slurm/implied.h"
 #include "spank/survey.h"
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +101,9 @@ static void complain(spank_t spank, const char *text, const char *cure)
 {
     const char *name = get_variable(spank, "SLURMD_NODENAME");
     dprintf(STDERR_FILENO, "ddp: error: %s: %s%s\n", name ? name : "a node", text, cure);
+    /* srun drops the output that it has not read yet once our exit has got the other tasks killed.
+     */
+    poll(NULL, 0, SECOND / 2);
 }
 
 /* A failure of this node's goes to srun, which prints it once and fails the other nodes. */
