@@ -178,9 +178,24 @@ static double closing_time(const control_t *control)
     return time;
 }
 
+/* Time in which this thread did not run either, as on a paused machine, is nobody's silence. */
+static void discount_own_absence(control_t *control, watch_t *watch)
+{
+    double now = clock_seconds(), absent = now - control->listened_at - PATIENCE;
+    control->listened_at = now;
+    for (int i = 0; i < control->neighbour_count; i++) {
+        neighbour_t *neighbour = &control->neighbours[i];
+        if (neighbour->asked_at == 0)
+            continue;
+        neighbour->asked_at = fmin(neighbour->asked_at + fmax(absent, 0), now);
+        watch_until(watch, now + PATIENCE);
+    }
+}
+
 void roll_call_advance(control_t *control, watch_t *watch)
 {
     const tree_t *tree = &control->tree;
+    discount_own_absence(control, watch);
     while (control->roll.report && clock_seconds() >= closing_time(control)) {
         report_t *report = control->roll.report;
         control->roll.report = NULL;

@@ -103,6 +103,7 @@ struct control {
     waiter_t waiter;
     probe_t probe;
     roll_call_t roll;
+    double listened_at; /* when the thread last looked for answers */
 
     bool leaving;
     _Atomic bool left;

@@ -2,11 +2,11 @@
  * Real control trees without the engine, so that hundreds of ranks fit on one machine. They meet
  * through the callback wireup. The first argument replaces the number of ranks.
  */
-#include "libcoll/control/control.h"
-#include "libcoll/control/tree.h"
+#include "libcoll/control/state.h"
 
 #include <dirent.h>
 #include <limits.h>
+#include <math.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -222,6 +222,23 @@ static void all_name_a_rank_that_disagreed_and_ran_ahead(void **state)
     assert_all_say("the ranks disagree at call 1: ", "called coll_broadcast(count=1,");
 }
 
+static double silence_after(double asked_ago, double listened_ago)
+{
+    static control_t control = {.neighbour_count = 1};
+    double now = clock_seconds();
+    control.neighbours[PARENT].asked_at = now - asked_ago;
+    control.listened_at = now - listened_ago;
+    roll_call_advance(&control, &(watch_t){.until = INFINITY});
+    return now - control.neighbours[PARENT].asked_at;
+}
+
+static void a_pause_of_the_asker_is_not_its_neighbours_silence(void **state)
+{
+    (void)state;
+    assert_true(silence_after(10, 10) < 0.5);
+    assert_true(silence_after(10, 0) > 5);
+}
+
 int main(int argc, char **argv)
 {
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
@@ -234,6 +251,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(all_name_a_dead_root_inner_rank_or_leaf),
         cmocka_unit_test(all_name_a_stopped_root_or_inner_rank),
         cmocka_unit_test(all_name_a_rank_that_disagreed_and_ran_ahead),
+        cmocka_unit_test(a_pause_of_the_asker_is_not_its_neighbours_silence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
