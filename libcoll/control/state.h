@@ -120,7 +120,7 @@ coll_status_t control_create(const settings_t *settings, const call_log_t *calls
 coll_status_t control_start(control_t *control, int rank, int size);
 
 /* loop.c */
-void *loop_run(void *control);
+void *loop_run(void *argument);
 void loop_watch(const control_t *control, watch_t *watch);
 void loop_wake(const control_t *control);
 void loop_call(const control_t *control, dial_t *dial, const contact_t *contact);

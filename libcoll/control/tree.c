@@ -12,7 +12,7 @@ static tree_t subtree(tree_t tree, int rank, int end)
 tree_t tree_place(int rank, int size, int fanout)
 {
     tree_t tree = subtree((tree_t){.rank = -1, .size = size, .fanout = fanout}, 0, size);
-    while (tree.rank != rank) {
+    while (tree.rank != rank && tree.children > 0) {
         int index = tree_route(&tree, rank);
         tree = subtree(tree, tree_child(&tree, index), tree_child(&tree, index + 1));
     }

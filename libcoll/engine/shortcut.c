@@ -27,7 +27,7 @@ static void collect(coll_comm_t *comm, const call_t *call, size_t bytes, size_t 
     for (int sender = 0; sender < node->size; sender++) {
         if (traits->from_root && sender != signature->root)
             continue;
-        const char *data = sender == me
+        const char *data = sender == me && call->send
                                ? call->send + (traits->input_blocks ? (size_t)me * bytes : 0)
                                : slot_piece(node_slot(node, 0, sender), pieces, bytes, sender, me);
         if (traits->reduces)

@@ -35,6 +35,11 @@ assert_failed_within() {
         fail "expected all failures within $1 s of the fault"
 }
 
+# assert_shared_among COUNT: both ranks of a pair found that many local ranks. Needs COLL_LOG=info.
+assert_shared_among() {
+    assert_equal "$(grep -c "2 ranks on . nodes; shared memory among $1 here" <<<"$output")" 2
+}
+
 # assert_world WIREUP SIZE [INITS]: needs COLL_LOG=info.
 assert_world() {
     assert_success

@@ -14,7 +14,8 @@ static bool is_refused(void)
     if (countdown < 0 || countdown-- != 0)
         return false;
     errno = ENOMEM;
-    return struck = true;
+    struck = true;
+    return true;
 }
 
 #define WRAP(name, parameters, ...)                              \

@@ -91,7 +91,7 @@ assert_traffic_on() {
 contained() {
     step -w n1 -n2 --ddp --mpi=none "${@:2}" "$RANK_PROGRAM" split=1 memory=1 calls=40 most=100000
     assert_world env 2
-    assert_equal "$(grep -c "2 ranks on . nodes; shared memory among $1 here" <<<"$output")" 2
+    assert_shared_among "$1"
     assert_contains "messages to rank 1 use "
 }
 

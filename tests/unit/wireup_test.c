@@ -59,7 +59,9 @@ static void a_handshake_needs_the_key_at_both_ends(void **state)
 static void frames_arrive_whole_and_in_order_before_the_end(void **state)
 {
     (void)state;
-    static char large[1 << 20] = {1, [sizeof large - 1] = 2};
+    static char large[1 << 20]; /* clang-tidy takes many minutes over an initialiser */
+    large[0] = 1;
+    large[sizeof large - 1] = 2;
     int fds[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds), 0);
     link_t near = link_adopt(fds[0]), far = link_adopt(fds[1]);
