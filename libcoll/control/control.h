@@ -85,10 +85,11 @@ typedef struct {
     double since;          /* clock_seconds() of this rank's last progress */
     double timeout;        /* this rank's current limit */
     uint64_t number;       /* of the collective; 0 for a send, a receive or the goodbye */
-    signature_t signature; /* of the oldest call that waits */
+    signature_t signature; /* of the call that holds this rank up */
     int tag;               /* of a send or receive */
     int send_peer;         /* ranks that a message is pending to and from, or -1 */
     int recv_peer;
+    bool background; /* no thread of the program is blocked on this communicator */
 } stall_t;
 
 /*

@@ -53,10 +53,10 @@ typedef struct {
     int32_t witness;     /* who got no answer from it; if it is hidden, the rank that hides it */
     uint8_t presence, wait;
     uint8_t has_quote, leaving;
-    uint8_t lost_link; /* its transport has failed */
-    uint8_t elsewhere; /* it waits on another communicator */
-    uint8_t starved;   /* it lacks the descriptors for another connection */
-    uint8_t unused;
+    uint8_t lost_link;  /* its transport has failed */
+    uint8_t elsewhere;  /* it waits on another communicator */
+    uint8_t starved;    /* it lacks the descriptors for another connection */
+    uint8_t background; /* only the progress thread waits; the program is not blocked */
 } record_t;
 
 typedef struct {

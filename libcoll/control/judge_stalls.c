@@ -19,7 +19,7 @@ typedef struct {
     const member_t *members;
     int size;
     double timeout; /* of the call that is judged */
-    int *needed_by; /* for each rank, a waiter that depends on it, or -1 */
+    int *needed_by; /* for each rank, a waiter that depends on it, at best a blocked one; or -1 */
     int *reached;   /* the ranks that the call depends on, itself first */
     int count;
     verdict_t *verdict;
@@ -54,10 +54,13 @@ static void reach(inquiry_t *inquiry, int rank, int waiter)
 {
     if (inquiry->records[rank].presence == PRESENCE_HIDDEN)
         rank = inquiry->records[rank].witness;
-    if (rank >= 0 && inquiry->needed_by[rank] < 0) {
-        inquiry->needed_by[rank] = waiter;
+    if (rank < 0)
+        return;
+    int known = inquiry->needed_by[rank];
+    if (known < 0)
         inquiry->reached[inquiry->count++] = rank;
-    }
+    if (known < 0 || (inquiry->records[known].background && !inquiry->records[waiter].background))
+        inquiry->needed_by[rank] = waiter;
 }
 
 static void follow_waits(inquiry_t *inquiry, int first)
@@ -147,7 +150,30 @@ static bool is_cut_off(const void *context, int rank)
            answered(&inquiry->records[record->unreachable]);
 }
 
-/* It waits in a send or receive, and its peer does not wait in the other half. */
+/* For a rank that waits in a send or receive: its peer waits in the other half. */
+static bool is_paired(const inquiry_t *inquiry, int rank)
+{
+    const record_t *record = &inquiry->records[rank];
+    const record_t *peer = &inquiry->records[record->waiting.root];
+    return peer->wait == WAIT_MESSAGE && peer->waiting.root == rank && peer->tag == record->tag &&
+           peer->waiting.kind != record->waiting.kind;
+}
+
+/* It has requests pending, but is free to make the call that a blocked rank waits for. */
+static bool is_distracted(const void *context, int rank)
+{
+    const inquiry_t *inquiry = context;
+    const record_t *record = needed(inquiry, rank);
+    if (!record || !waits(record) || !record->background)
+        return false;
+    const record_t *waiter = &inquiry->records[inquiry->needed_by[rank]];
+    if (waiter->background)
+        return false;
+    if (waiter->wait == WAIT_MESSAGE)
+        return !is_paired(inquiry, inquiry->needed_by[rank]);
+    return record->wait == WAIT_MESSAGE && !has_arrived(record, waiter);
+}
+
 static bool is_unmatched(const void *context, int rank)
 {
     const inquiry_t *inquiry = context;
@@ -155,8 +181,11 @@ static bool is_unmatched(const void *context, int rank)
     if (!record || !waits(record) || record->wait != WAIT_MESSAGE)
         return false;
     const record_t *peer = &inquiry->records[record->waiting.root];
-    return peer->wait != WAIT_MESSAGE || peer->waiting.root != rank || peer->tag != record->tag ||
-           peer->waiting.kind == record->waiting.kind;
+    /* This rank's part in the collective goes on meanwhile, so the fault lies there. */
+    if (peer->wait == WAIT_COLLECTIVE &&
+        (has_arrived(record, peer) || record->started > record->completed))
+        return false;
+    return !is_paired(inquiry, rank);
 }
 
 /* The suspect that has been idle for longest, or -1. */
@@ -346,7 +375,7 @@ static void judge_expired(const inquiry_t *inquiry, int waiter)
     int gone = find(inquiry, is_gone), absent = find(inquiry, is_absent);
     int unresponsive = find(inquiry, is_unresponsive), cut_off = find(inquiry, is_cut_off);
     int elsewhere = find(inquiry, is_idle), unmatched = find(inquiry, is_unmatched);
-    int starved = find(inquiry, is_starved);
+    int distracted = find(inquiry, is_distracted), starved = find(inquiry, is_starved);
     if (gone >= 0)
         blame_unresponsive(inquiry, gone);
     else if (record->wait == WAIT_MESSAGE && is_cut_off(inquiry, waiter))
@@ -364,6 +393,8 @@ static void judge_expired(const inquiry_t *inquiry, int waiter)
         blame_cut(inquiry, cut_off);
     else if (elsewhere >= 0)
         blame_idle(inquiry, elsewhere);
+    else if (distracted >= 0)
+        blame_idle(inquiry, distracted);
     else if (unmatched >= 0)
         blame_deadlock(inquiry, unmatched);
     else if (starved >= 0)

@@ -193,6 +193,7 @@ record_t waiter_record(control_t *control, uint64_t quote)
     record.number = stall->number;
     record.waiting = stall->signature;
     record.tag = stall->tag;
+    record.background = stall->background;
     record.idle = now - stalled_since(waiter);
     record.timeout = stall->timeout;
     record.awaited = stall->recv_peer >= 0 ? stall->recv_peer : stall->send_peer;

@@ -25,6 +25,7 @@ struct coll_request {
     coll_status_t status;
     bool done;
     bool detached; /* nobody will wait for it */
+    bool awaited;  /* a thread is blocked on it */
 
     /* Sends and receives only. */
     coll_request_t *follower, *last_follower; /* with the same peer, tag and direction */

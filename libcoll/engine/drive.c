@@ -26,13 +26,34 @@ enum { LOST_SLICE = 8, FORGIVEN = 3, MOST_LOST = FORGIVEN + 8 };
 /* Verdicts and addresses wake no sleeper, nor does the transport that it is not sleeping on. */
 enum { NAP_NANOSECONDS = 1000000, DIVIDED_NAP_NANOSECONDS = 100000 };
 
+/*
+ * What holds this rank up: a request that a thread is blocked on, since the others may be meant to
+ * end later, or else the oldest. Collectives come first, and only the running one stands for them.
+ */
+static const coll_request_t *stalled_request(const coll_comm_t *comm)
+{
+    for (const coll_request_t *request = comm->collectives; request; request = request->next)
+        if (request->awaited || !comm->messages)
+            return comm->collectives;
+    for (const coll_request_t *first = comm->messages; first; first = first->next)
+        for (const coll_request_t *request = first; request; request = request->follower)
+            if (request->awaited)
+                return first;
+    return comm->collectives ? comm->collectives : comm->messages;
+}
+
 static void report_stall(coll_comm_t *comm)
 {
-    stall_t stall = {comm->idle_since, comm->settings.timeout, .signature.kind = CALL_FINALIZE,
-                     .send_peer = NOBODY, .recv_peer = NOBODY};
-    if (comm->collectives) {
+    const coll_request_t *request = stalled_request(comm);
+    stall_t stall = {comm->idle_since,
+                     comm->settings.timeout,
+                     .signature.kind = CALL_FINALIZE,
+                     .send_peer = NOBODY,
+                     .recv_peer = NOBODY,
+                     .background = comm->waiters == 0 && !comm->stopping};
+    if (request && request == comm->collectives) {
         stall.number = atomic_load(&comm->log.started);
-        stall.signature = comm->collectives->call.signature;
+        stall.signature = request->call.signature;
         for (const lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++) {
             if (!lane->stage || lane->stage->kind != STAGE_MESSAGES)
                 continue;
@@ -41,9 +62,9 @@ static void report_stall(coll_comm_t *comm)
             if (lane->step.to != NOBODY && (lane->send.pending || !lane->receive.pending))
                 stall.send_peer = stage_rank(lane->stage, lane->step.to);
         }
-    } else if (comm->messages) {
-        stall.signature = comm->messages->call.signature;
-        stall.tag = comm->messages->call.tag;
+    } else if (request) {
+        stall.signature = request->call.signature;
+        stall.tag = request->call.tag;
         *(stall.signature.kind == CALL_SEND ? &stall.send_peer : &stall.recv_peer) =
             stall.signature.root;
     }

@@ -62,9 +62,10 @@ static void hand_over(coll_comm_t *comm)
         pthread_cond_signal(&comm->work);
 }
 
-static void wait_until_done(coll_comm_t *comm, const coll_request_t *request)
+static void wait_until_done(coll_comm_t *comm, coll_request_t *request)
 {
     driver_t driver = {CALLER_PATIENCE, 0};
+    request->awaited = true;
     comm->waiters++;
     while (!request->done)
         drive(comm, &driver);

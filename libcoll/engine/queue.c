@@ -81,6 +81,7 @@ static void prepare(coll_comm_t *comm, coll_request_t *request, const call_t *ca
     request->status = COLL_OK;
     request->done = false;
     request->detached = detached;
+    request->awaited = false;
     comm->idle_since = 0;
 }
 

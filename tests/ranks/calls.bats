@@ -12,6 +12,10 @@ load ranks
     UCX_TLS=tcp,self ranks 0,1 messages disagreement_is_refused transport_is_named
 }
 
+@test "pending requests do not hide a rank that is stuck in its own code" {
+    ranks 3 pending on_a_waiting_rank on_the_stuck_rank
+}
+
 @test "a bad argument to a collective is harmless on all ranks, and a mismatch on one" {
     for layout in 1 3 0,1,0; do
         ranks "$layout" arguments the_same_mistake_everywhere one_rank_asks_for_too_much_memory

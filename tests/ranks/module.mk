@@ -1,5 +1,5 @@
 RANKS_PROGRAMS := $(addprefix $(BUILD)/tests/ranks-, \
-    property arithmetic overlap messages lifecycle footprint departure arguments)
+    property arithmetic overlap messages lifecycle footprint departure arguments pending)
 
 test-programs: $(RANKS_PROGRAMS)
 
