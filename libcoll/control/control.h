@@ -56,7 +56,8 @@ coll_status_t control_publish(control_t *control, const void *address, size_t by
 
 /*
  * Never blocks. The first call asks `rank` for its address, which it sends once published; until
- * then this returns NULL. The address lives until control_close.
+ * then this returns NULL. So it does after a verdict: an address names descriptors of its owner,
+ * which may be other files by then. The address lives until control_close.
  */
 const void *control_lookup(control_t *control, int rank);
 

@@ -93,8 +93,13 @@ const void *control_lookup(control_t *control, int rank)
 {
     const listing_t *listing = &control->directory[rank];
     const entry_t *entry = listing->entry;
-    if (entry)
-        return entry->value;
+    if (entry) {
+        /* Under the lock, so that a verdict that came with the address has been read too. */
+        pthread_mutex_lock(&control_lock);
+        bool failed = control->status;
+        pthread_mutex_unlock(&control_lock);
+        return failed ? NULL : entry->value;
+    }
     if (!listing->requested && !control->status) {
         pthread_mutex_lock(&control_lock);
         request(control, (uint32_t)rank);

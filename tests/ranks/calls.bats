@@ -16,6 +16,10 @@ load ranks
     ranks 3 pending on_a_waiting_rank on_the_stuck_rank
 }
 
+@test "a rank that wakes after a failure connects to nobody" {
+    ranks 3 pending a_sender_wakes_after_the_failure
+}
+
 @test "a bad argument to a collective is harmless on all ranks, and a mismatch on one" {
     for layout in 1 3 0,1,0; do
         ranks "$layout" arguments the_same_mistake_everywhere one_rank_asks_for_too_much_memory
