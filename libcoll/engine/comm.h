@@ -44,6 +44,7 @@ struct coll_comm {
     coll_request_t *messages;                      /* sends and receives, without followers */
     coll_request_t *spare_requests;
     size_t lent_requests;
+    unsigned refusals; /* collectives with a bad argument so far */
 
     int waiters;
     double idle_since; /* 0 while things move */

@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* This often a refused call runs as a barrier, so that a lone rank cannot run past the call log. */
+enum { REFUSALS_PER_BARRIER = CALL_LOG_LENGTH / 4 };
+
 coll_request_t *queue_borrow(coll_comm_t *comm)
 {
     coll_request_t *request = comm->spare_requests;
@@ -42,11 +45,16 @@ static void complete_collective(coll_comm_t *comm)
 
 static void start_next_collective(coll_comm_t *comm)
 {
+    static const signature_t barrier = {.kind = CALL_BARRIER};
     while (comm->collectives) {
         const call_t *call = &comm->collectives->call;
         comm->run.stamp = call_log_start(&comm->log, comm->run.stamp, &call->signature);
         if (!call->signature.refused) {
             run_start(comm, &call->signature, call->send, call->recv);
+            return;
+        }
+        if (++comm->refusals % REFUSALS_PER_BARRIER == 0) {
+            run_start(comm, &barrier, NULL, NULL);
             return;
         }
         call_log_count(&comm->log.completed);

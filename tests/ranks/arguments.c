@@ -74,6 +74,23 @@ static void a_mistake_on_one_rank(void)
     join_world();
 }
 
+/* More of them than the log of calls holds. */
+static void many_mistakes(void)
+{
+    int32_t value = 1;
+    for (int i = 0; i < 1000; i++)
+        EXPECT(COLL_ERR_ARGUMENT, coll_allreduce(world, NULL, &value, 1, COLL_INT32, COLL_SUM));
+    check_allreduce(world, 1);
+
+    MUST(coll_set_timeout(world, 5));
+    for (int i = 0; rank == 0 && i < 1000; i++)
+        EXPECT(COLL_ERR_ARGUMENT, coll_allreduce(world, NULL, &value, 1, COLL_INT32, COLL_SUM));
+    EXPECT(COLL_ERR_MISMATCH, coll_allreduce(world, &value, &value, 1, COLL_INT32, COLL_SUM));
+    check_message("NULL");
+    EXPECT(COLL_ERR_MISMATCH, coll_finalize(world));
+    join_world();
+}
+
 static void one_rank_asks_for_too_much_memory(void)
 {
     void *memory = &memory;
@@ -90,7 +107,7 @@ static void one_rank_asks_for_too_much_memory(void)
 int main(int argc, char **argv)
 {
     static const scenario_t all[] = {SCENARIO(the_same_mistake_everywhere),
-                                     SCENARIO(a_mistake_on_one_rank),
+                                     SCENARIO(a_mistake_on_one_rank), SCENARIO(many_mistakes),
                                      SCENARIO(one_rank_asks_for_too_much_memory)};
     return run_scenarios(all, LENGTH(all), argc, argv);
 }

@@ -24,8 +24,8 @@ load ranks
     for layout in 1 3 0,1,0; do
         ranks "$layout" arguments the_same_mistake_everywhere one_rank_asks_for_too_much_memory
     done
-    ranks 2 arguments a_mistake_on_one_rank
-    ranks 0,1 arguments a_mistake_on_one_rank
+    ranks 2 arguments a_mistake_on_one_rank many_mistakes
+    ranks 0,1 arguments a_mistake_on_one_rank many_mistakes
 }
 
 @test "splits order their ranks, know their nodes, and live and fail on their own" {
