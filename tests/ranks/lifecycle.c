@@ -99,8 +99,10 @@ static void splits_fail_alone(void)
 {
     coll_comm_t *comm;
     MUST(coll_split(world, rank % 2, rank, &comm));
+    EXPECT(COLL_ERR_ARGUMENT, coll_wait(NULL));
     if (rank == 0)
         MUST(coll_abort(comm, "the %s even ranks stop"));
+    CHECK(strstr(coll_last_error(), "coll_wait"), "the last failure is now: %s", coll_last_error());
     coll_status_t expected = rank % 2 ? COLL_OK : COLL_ERR_ABORTED;
     EXPECT(expected, coll_barrier(comm));
     CHECK(rank % 2 || strstr(coll_last_error(), "the %s even ranks stop"), "%s", coll_last_error());
