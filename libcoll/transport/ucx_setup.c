@@ -113,13 +113,20 @@ static bool shm_has_room(void)
            file_size.rlim_cur >= wanted;
 }
 
+/* Not so in a process namespace that has kept the host's /proc. */
+static bool proc_knows_our_pid(void)
+{
+    char pid[16] = "";
+    return readlink("/proc/self", pid, sizeof pid - 1) > 0 && strtol(pid, NULL, 10) == getpid();
+}
+
 /* Peers open posix segments as /proc/PID/fd/N, which fails between rootless containers. */
 static bool peers_may_open_ours(void)
 {
     static const ino_t INITIAL_USER_NAMESPACE = 0xeffffffd;
     struct stat users;
     return prctl(PR_GET_DUMPABLE) == 1 && stat("/proc/self/ns/user", &users) == 0 &&
-           users.st_ino == INITIAL_USER_NAMESPACE;
+           users.st_ino == INITIAL_USER_NAMESPACE && proc_knows_our_pid();
 }
 
 static void tune(ucp_config_t *config, const devices_t *devices)

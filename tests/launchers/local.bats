@@ -26,6 +26,12 @@ mpirun() {
     assert_world env 2
 }
 
+@test "ranks in one process namespace may have the host's /proc" {
+    unshare --pid --fork true || skip "no permission to make a namespace"
+    run unshare --pid --fork "$ROOT/tests/ranks/launch" --deadline 60 0,1 "$RANK_PROGRAM"
+    assert_world env 2
+}
+
 @test "Open MPI's mpirun" {
     run mpirun -n 3 "$RANK_PROGRAM" rounds=3
     assert_world pmix 3 3
