@@ -164,28 +164,15 @@ static int find(const inquiry_t *inquiry, suspect_t *suspect)
     return found;
 }
 
-/* The strongest evidence comes first. Writes nothing if the call may go on waiting. */
-static void judge_expired(const inquiry_t *inquiry, int waiter)
+/* All ranks answer, and none that the call depends on advances. */
+static void judge_standstill(const inquiry_t *inquiry, const record_t *waiter)
 {
-    const record_t *record = &inquiry->records[waiter];
-    int gone = find(inquiry, is_gone), absent = find(inquiry, is_absent);
-    int unresponsive = find(inquiry, is_unresponsive), cut_off = find(inquiry, is_cut_off);
-    int elsewhere = find(inquiry, is_idle), unmatched = find(inquiry, is_unmatched);
-    int distracted = find(inquiry, is_distracted), starved = find(inquiry, is_starved);
-    if (gone >= 0)
-        blame_unresponsive(inquiry, gone);
-    else if (record->wait == WAIT_MESSAGE && is_cut_off(inquiry, waiter))
-        blame_cut(inquiry, waiter);
-    else if (absent >= 0)
-        blame_idle(inquiry, absent);
-    else if (find(inquiry, is_advancing) >= 0)
+    int cut_off = find(inquiry, is_cut_off), elsewhere = find(inquiry, is_idle);
+    int distracted = find(inquiry, is_distracted), unmatched = find(inquiry, is_unmatched);
+    int starved = find(inquiry, is_starved);
+    if (elsewhere >= 0 && waiter->idle < waiter->timeout + ELSEWHERE_GRACE)
         return;
-    else if (unresponsive >= 0) /* Even if the call does not need it, addresses pass through it. */
-        blame_unresponsive(inquiry, unresponsive);
-    else if (find(inquiry, is_unheard) >= 0 ||
-             (elsewhere >= 0 && record->idle < record->timeout + ELSEWHERE_GRACE))
-        return;
-    else if (cut_off >= 0)
+    if (cut_off >= 0)
         blame_cut(inquiry, cut_off);
     else if (elsewhere >= 0)
         blame_idle(inquiry, elsewhere);
@@ -197,6 +184,26 @@ static void judge_expired(const inquiry_t *inquiry, int waiter)
         blame_starved(inquiry, starved);
     else
         blame_transport(inquiry);
+}
+
+/* The strongest evidence comes first. Writes nothing if the call may go on waiting. */
+static void judge_expired(const inquiry_t *inquiry, int waiter)
+{
+    const record_t *record = &inquiry->records[waiter];
+    int gone = find(inquiry, is_gone), absent = find(inquiry, is_absent);
+    int unresponsive = find(inquiry, is_unresponsive);
+    if (gone >= 0)
+        blame_unresponsive(inquiry, gone);
+    else if (record->wait == WAIT_MESSAGE && is_cut_off(inquiry, waiter))
+        blame_cut(inquiry, waiter);
+    else if (absent >= 0)
+        blame_idle(inquiry, absent);
+    else if (find(inquiry, is_advancing) >= 0)
+        return;
+    else if (unresponsive >= 0) /* Even if the call does not need it, addresses pass through it. */
+        blame_unresponsive(inquiry, unresponsive);
+    else if (find(inquiry, is_unheard) < 0)
+        judge_standstill(inquiry, record);
 }
 
 static bool waits_alike(const record_t *a, const record_t *b)
