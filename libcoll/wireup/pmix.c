@@ -188,11 +188,13 @@ static void finalize_at_exit(void)
 
 /*
  * A launcher ends the whole job when a process leaves PMIx open, so close it now. But Open MPI
- * cannot start after that.
+ * cannot start after that. And mpirun's server now and then loses the data of a rank that
+ * reconnects, so one that has `published` stays there for its next init.
  */
-static void release(void)
+static void release(bool published)
 {
-    if (!kept_open && mpi_will_start() && atexit(finalize_at_exit) == 0)
+    bool keep = mpi_will_start() || (published && getenv("OMPI_COMM_WORLD_SIZE"));
+    if (!kept_open && keep && atexit(finalize_at_exit) == 0)
         kept_open = true;
     else
         PMIx_Finalize(NULL, 0);
@@ -204,9 +206,10 @@ static void pmix_close(wireup_t *wireup)
     /* After a success all ranks have entered the fence. It must end before the next one starts. */
     if (pmix->fence && !pmix->failed)
         await(pmix->fence, clock_seconds() + FENCE_END);
+    bool published = pmix->fence;
     abandon(&pmix->fence);
     abandon(&pmix->fetch);
-    release();
+    release(published);
 }
 
 static coll_status_t read_size(pmix_proc_t job, int *size)
@@ -248,7 +251,7 @@ coll_status_t pmix_open(wireup_t **wireup)
     if (!status)
         status = wireup_create(&start, sizeof(pmix_t), wireup);
     if (status) {
-        release();
+        release(false);
         return status;
     }
     pmix_t *pmix = (pmix_t *)*wireup;

@@ -37,6 +37,12 @@ mpirun() {
     assert_world pmix 3 3
 }
 
+@test "mpirun serves hundreds of inits" {
+    COLL_TIMEOUT=15 COLL_LOG=off run mpirun -n 3 "$RANK_PROGRAM" rounds=300 calls=0
+    assert_success
+    assert_ranks 900 ready
+}
+
 @test "libcoll may start and end before, inside or after MPI" {
     run mpirun -n 2 "$BUILD/tests/beside-mpi" cmCcMC
     assert_world pmix 2 2
