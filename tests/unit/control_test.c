@@ -169,7 +169,7 @@ static void play_fault(int rank, int signal, double timeout)
     control_t *control = join(rank);
     for (shared->joined++; shared->joined < size;)
         nap();
-    stall_t stall = {clock_seconds(), timeout, 1, {.kind = CALL_BROADCAST}, 0, -1, -1};
+    stall_t stall = {clock_seconds(), timeout, 1, {.kind = CALL_BROADCAST}, 0, -1, -1, false};
     if (rank == culprit) {
         raise(signal);
         for (uint64_t i = 0, stamp = 0; i < 127; i++)

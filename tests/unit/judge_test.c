@@ -231,6 +231,16 @@ static void a_cut_link_beside_the_tree_is_named(void **state)
     assert_starts(judged(), "rank 2 (n2) cannot be reached from rank 1 (n1)");
 }
 
+static void a_message_behind_a_stuck_collective_is_no_deadlock(void **state)
+{
+    (void)state;
+    all_wait(3);
+    wait_for_message(0, CALL_RECV, 1);
+    assert_starts(judged(), "deadlock: rank 0 (n0) waits in coll_recv");
+    records[0].started = CALL; /* with an `i` call */
+    assert_starts(judged(), "all ranks have arrived and answer, but no data moves");
+}
+
 static void a_rank_without_descriptors_is_blamed_before_the_network(void **state)
 {
     (void)state;
@@ -260,6 +270,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_waits_elsewhere_is_blamed_last),
         cmocka_unit_test(ranks_behind_a_silent_one_are_not_blamed),
         cmocka_unit_test(a_cut_link_beside_the_tree_is_named),
+        cmocka_unit_test(a_message_behind_a_stuck_collective_is_no_deadlock),
         cmocka_unit_test(a_rank_without_descriptors_is_blamed_before_the_network),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
