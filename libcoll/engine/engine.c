@@ -5,9 +5,12 @@
 #include "libcoll/engine/link.h"
 #include "libcoll/engine/shortcut.h"
 
-/* A caller has nothing else to do. The progress thread may be taking its core. */
+/*
+ * A caller has nothing else to do. The progress thread never yields: the caller that computes
+ * beside it would keep the core, which would then look taken by a stranger.
+ */
 #define CALLER_PATIENCE 2e-3
-#define THREAD_PATIENCE 100e-6
+#define THREAD_PATIENCE 0
 
 bool engine_lock(coll_comm_t *comm)
 {
