@@ -9,9 +9,6 @@
  */
 #define HAND_OVER_BYTES (4 * KIB)
 
-/* The same where ranks share cores, and a hand-over is a context switch. */
-#define SWITCH_BYTES (16 * KIB)
-
 static const algorithm_t *const candidates[CALL_BROADCAST + 1][MAX_CANDIDATES] = {
     [CALL_ALLREDUCE] = {&doubling_allreduce, &ring_allreduce, &halving_allreduce},
     [CALL_REDUCE] = {&binomial_reduce, &chain_reduce},
@@ -61,7 +58,7 @@ void selector_init(selector_t *selector, const topology_t *topology, const setti
                              settings->reproducible,
                              .chunk_bytes = chunk ? min_size(chunk, CHUNK_BYTES) : CHUNK_BYTES,
                              .slot_bytes = slot_bytes,
-                             .hand_over_bytes = crowded ? SWITCH_BYTES : HAND_OVER_BYTES};
+                             .crowded = crowded};
     menu_init(&selector->flat, selector, topology->size);
     menu_init(&selector->leaders, selector, topology->nodes);
     if (topology->size > 1 && !select_uses_messages(selector))
@@ -115,7 +112,17 @@ static bool node_ring_pays(const selector_t *selector, size_t bytes)
     size_t ranks = (size_t)selector->topology->local_size;
     if (ranks == 1 || (selector->reproducible && ranks > 2))
         return false;
-    return bytes >= ranks * min_size(4 * HAND_OVER_BYTES, selector->slot_bytes);
+    /* On shared cores the ranks' bytes add up, so saving them pays sooner. */
+    size_t block = (selector->crowded ? 2 : 4) * HAND_OVER_BYTES;
+    return bytes >= ranks * min_size(block, selector->slot_bytes);
+}
+
+/* It saves every rank from adding everything. On shared cores it costs a context switch. */
+static bool second_exchange_pays(const selector_t *selector, size_t bytes)
+{
+    size_t ranks = (size_t)selector->topology->size;
+    size_t worth = min_size(2 * HAND_OVER_BYTES, selector->slot_bytes);
+    return ranks > 2 && bytes > min_size(worth, (selector->crowded ? 4 : 1) * worth / (ranks - 2));
 }
 
 static void plan_node(const selector_t *selector, const job_t *job, plan_t *plan)
@@ -128,9 +135,7 @@ static void plan_node(const selector_t *selector, const job_t *job, plan_t *plan
     if (sums_whole && node_ring_pays(selector, bytes)) {
         add_node_stage(plan, topology, STAGE_NODE_RING, job->pattern, job->root);
         cut(plan, job, ranks * slot);
-    } else if (job->pattern == CALL_ALLREDUCE && ranks > 2 &&
-               bytes > min_size(2 * selector->hand_over_bytes, slot) / (ranks - 2)) {
-        /* A second exchange costs less than every rank adding everything. */
+    } else if (job->pattern == CALL_ALLREDUCE && second_exchange_pays(selector, bytes)) {
         add_node_stage(plan, topology, STAGE_EXCHANGE, CALL_REDUCE_SCATTER, 0);
         add_node_stage(plan, topology, STAGE_EXCHANGE, CALL_ALLGATHER, 0)->input = USER_OUTPUT;
         cut(plan, job, slot);

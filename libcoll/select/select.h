@@ -57,8 +57,8 @@ typedef struct {
 typedef struct {
     const topology_t *topology;
     algo_choice_t algo;
-    bool reproducible;
-    size_t chunk_bytes, slot_bytes, hand_over_bytes;
+    bool reproducible, crowded;
+    size_t chunk_bytes, slot_bytes;
     size_t tiny_bytes; /* below this count, in bytes, every plan is one exchange of one slot */
     menu_t flat, leaders;
 } selector_t;
