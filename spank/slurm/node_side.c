@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,15 @@ static void speak_for_node(spank_t spank, struct report *report)
     post(heard ? board->answer.verdict : VERDICT_FAILED);
 }
 
+/* Until exec, a task has slurmstepd's handlers, which newer releases use to swallow these. */
+static void let_signals_end_task(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM};
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
+        if (signal(signals[i], SIG_DFL) == SIG_IGN)
+            signal(signals[i], SIG_IGN);
+}
+
 static bool join(spank_t spank, const struct environment *environment)
 {
     int local_id = 0;
@@ -147,6 +157,7 @@ static bool join(spank_t spank, const struct environment *environment)
     report.hostname_is_useless = node.hostname_is_useless;
     /* proctrack/linuxproc spares any process called slurmstepd, which would wait on unkillably. */
     prctl(PR_SET_NAME, "ddp-waiting");
+    let_signals_end_task();
     if (local_id == 0)
         speak_for_node(spank, &report);
     while (node.board->verdict == VERDICT_PENDING)
