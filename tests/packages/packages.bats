@@ -9,8 +9,14 @@ setup_file() {
     tar -xzf "$BATS_FILE_TMPDIR"/dist/packages/*.tar.gz -C "$BATS_FILE_TMPDIR"
     # The release, in Slurm's own words.
     RELEASE=$(SLURM_CONF=/dev/null PATH=$PATH:/usr/sbin slurmd -V | grep -Eo '[0-9]+\.[0-9]+')
-    export RELEASE
+    # lintian objects to a maintainer script that names a folder under /tmp.
+    OTHER_SLURM=$(mktemp -d /dev/shm/slurm.XXXXXX)
+    export RELEASE OTHER_SLURM
     unset BUILD SLURM_PREFIX
+}
+
+teardown_file() {
+    rm -rf "$OTHER_SLURM"
 }
 
 setup() {
@@ -28,11 +34,11 @@ without() {
 
 # Debian's headers, under another prefix and claiming to be Slurm 23.02.
 other_slurm() {
-    mkdir -p "$BATS_FILE_TMPDIR/slurm/include"
-    cp -r /usr/include/slurm "$BATS_FILE_TMPDIR/slurm/include"
+    mkdir -p "$OTHER_SLURM/include"
+    cp -r /usr/include/slurm "$OTHER_SLURM/include"
     sed -i 's/\(define SLURM_VERSION_NUMBER\).*/\1 0x170203/' \
-        "$BATS_FILE_TMPDIR/slurm/include/slurm/slurm_version.h"
-    echo "$BATS_FILE_TMPDIR/slurm"
+        "$OTHER_SLURM/include/slurm/slurm_version.h"
+    echo "$OTHER_SLURM"
 }
 
 # The Slurm version that a plugin declares. Constants lie at their address in the file.
@@ -94,7 +100,7 @@ plugin_version() {
     make -s BUILD=build-source SLURM_PREFIX="$(other_slurm)" deb rpm
     cd build-source/packages
     refute_contains slurm "$(dpkg-deb -f slurm-ddp-plugin_*+slurm23.02_*.deb Depends)"
-    assert_contains "$BATS_FILE_TMPDIR/slurm/etc" "$(dpkg-deb -I slurm-ddp-plugin_*.deb prerm)"
+    assert_contains "$OTHER_SLURM/etc" "$(dpkg-deb -I slurm-ddp-plugin_*.deb prerm)"
     run -0 rpm -qp --requires slurm-ddp-plugin-[0-9]*.slurm23.02*.rpm
     refute_contains slurm
 }

@@ -9,7 +9,8 @@ setup_file() {
 
 # The names that a step's environment has and that are not Slurm's or PMIx's.
 names() {
-    cut -d= -f1 <<<"$output" | grep -Ev '^(SLURM|SRUN_|PMIX|HWLOC|TMPDIR$)' | LC_ALL=C sort -u | xargs
+    cut -d= -f1 <<<"$output" | grep -Ev '^(SLURM|SRUN_|PMIX|HWLOC|OMPI_MCA_orte_|TMPDIR$)' |
+        LC_ALL=C sort -u | xargs
 }
 
 @test "with --export=NONE and no PATH a task gets exactly the documented variables" {
@@ -90,8 +91,8 @@ END
     job -N2 --ddp=deepspeed --ddp-port=30008 <<'END'
         show RANK
         srun --export=NONE "$(command -v show)" MASTER_PORT CROSS_RANK
-        srun --ddp -N1 -n1 show SLURM_STEP_ID CROSS_RANK
-        srun --ddp=off -N1 -n1 show SLURM_STEP_ID RANK PMIX_RANK SLURM_KILL_BAD_EXIT
+        srun --ddp -w n1 -N1 -n1 show SLURM_STEP_ID CROSS_RANK
+        srun --ddp=off -w n1 -N1 -n1 show SLURM_STEP_ID RANK PMIX_RANK SLURM_KILL_BAD_EXIT
 END
     assert_lines 'n1 -' 'n1 1 0' 'n1 2 - - -' 'n1 30008 0' 'n2 30008 1'
     job -N2 --ddp --export=NONE <<<"srun $ROOT/tests/slurm/show RANK"

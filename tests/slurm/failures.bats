@@ -74,6 +74,6 @@ setup_file() {
 }
 
 @test "a step that Slurm cannot start is not blamed on the plugin's installation alone" {
-    capture srun --ddp -o /no/such/folder/out%t true
+    capture srun --ddp -o /dev/null/out%t true
     assert_said 'the step ended with no report from' 'If nothing above says why'
 }

@@ -84,8 +84,8 @@ END
 
 @test "a heterogeneous step inside one allocation keeps its flags over the job's" {
     job -N3 -n6 --ddp=neuron <<'END'
-        srun --ddp=deepspeed -N1 -n2 : -N1 -n1 show RANK CROSS_RANK TORCHELASTIC_RUN_ID
-        srun --ddp=off -N1 -n1 : -N1 -n1 show RANK
+        srun --ddp=deepspeed -w n1 -N1 -n2 : -w n2 -N1 -n1 show RANK CROSS_RANK TORCHELASTIC_RUN_ID
+        srun --ddp=off -w n1 -N1 -n1 : -w n2 -N1 -n1 show RANK
 END
     assert_lines 'n1 -' 'n1 '{0,1}' 0 -' 'n2 -' 'n2 2 1 -'
 }

@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 import weakref
@@ -127,7 +128,9 @@ def uncaught_exception(rank, size):
         await_file("ready")
         raise OSError("this is meant to end rank 1")
     make_file("ready")
-    with raises(CollError, "rank 1.*this is meant to end"):
+    # From 3.13, multiprocessing has disposed of a child's exception before any exit handler runs.
+    cause = "this is meant to end" if sys.version_info < (3, 13) else "called coll_finalize"
+    with raises(CollError, f"rank 1.*{cause}"):
         total(1)
 
 

@@ -47,7 +47,7 @@ load common
     run -0 train 2 --data data --hidden 8 --batch-size 5 --epochs 2 --log-interval 4 --metrics m.jsonl
     refute_contains $'\r'
     assert_equal "$(grep -o '^step=[0-9]*' <<<"$output" | xargs)" 'step=4 step=5 step=8 step=10'
-    assert_equal "$(jq -cs 'map([.step, .epoch, has("accuracy")])' m.jsonl)" \
+    assert_equal "$(jq -cs 'map([.step, .epoch + 0, has("accuracy")])' m.jsonl)" \
         '[[4,0.8,false],[5,1,true],[8,1.6,false],[10,2,true]]'
     jq -es 'all(0 < .comm_wait_s and .comm_wait_s < .train_s)' m.jsonl
     jq -es 'map(.samples_per_s * .train_s | round) == [40, 10, 30, 20]' m.jsonl
