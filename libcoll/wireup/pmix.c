@@ -173,11 +173,18 @@ static void pmix_fail(wireup_t *wireup, coll_status_t status, const char *text, 
     ((pmix_t *)wireup)->failed = true;
 }
 
-static bool mpi_will_start(void)
+/* The major version of an Open MPI that is loaded and has not started yet, or 0. */
+static long coming_open_mpi(void)
 {
-    int (*initialized)(int *), started = 1;
+    enum { MOST_VERSION_BYTES = 8192 }; /* MPICH's and the standard ABI's; Open MPI's is 256 */
+    static const char NAME[] = "Open MPI v";
+    int (*initialized)(int *), (*describe)(char *, int *), started = 1, length;
+    char version[MOST_VERSION_BYTES];
     *(void **)&initialized = dlsym(RTLD_DEFAULT, "MPI_Initialized");
-    return initialized && initialized(&started) == 0 && !started;
+    *(void **)&describe = dlsym(RTLD_DEFAULT, "MPI_Get_library_version");
+    bool comes = initialized && describe && initialized(&started) == 0 && !started &&
+                 describe(version, &length) == 0 && strncmp(version, NAME, strlen(NAME)) == 0;
+    return comes ? strtol(version + strlen(NAME), NULL, 10) : 0;
 }
 
 static void finalize_at_exit(void)
@@ -187,13 +194,14 @@ static void finalize_at_exit(void)
 }
 
 /*
- * A launcher ends the whole job when a process leaves PMIx open, so close it now. But Open MPI
- * cannot start after that. And mpirun's server now and then loses the data of a rank that
- * reconnects, so one that has `published` stays there for its next init.
+ * A launcher ends the whole job when a process leaves PMIx open, so close it now. Open MPI 5 can
+ * start only after that, and Open MPI 4 only before. And mpirun's server now and then loses the
+ * data of a rank that reconnects, so one that has `published` stays there for its next init.
  */
 static void release(bool published)
 {
-    bool keep = mpi_will_start() || (published && getenv("OMPI_COMM_WORLD_SIZE"));
+    long open_mpi = coming_open_mpi();
+    bool keep = open_mpi ? open_mpi < 5 : published && getenv("OMPI_COMM_WORLD_SIZE");
     if (!kept_open && keep && atexit(finalize_at_exit) == 0)
         kept_open = true;
     else
