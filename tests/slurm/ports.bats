@@ -98,6 +98,8 @@ holds_nothing() {
         scontrol requeuehold "$id"
         wait_until 30 holds_nothing n1
         on n1 python3 -c 'import socket; socket.socket().bind(("", 29800))'
+        # Slurm puts the start off by two minutes once the first run has completed.
+        wait_until 30 sh -c 'scontrol show job "$0" | grep -q JobState=PENDING' "$id"
         wait_until 30 scontrol update job="$id" ReqNodeList=n2 StartTime=now
         scontrol release "$id"
         wait_until 60 has_lines 4 "$way.runs"
