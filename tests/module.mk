@@ -41,8 +41,9 @@ test-sanitizers:
 test-asan: all
 	+@$(call sanitized,asan,address$(comma)undefined,$(ASAN_TESTS))
 
+# UCX hooks madvise, which an ending thread calls after ThreadSanitizer has let go of it.
 test-tsan: all
-	+@$(call sanitized,tsan,thread,$(TSAN_TESTS))
+	+@UCX_MEM_EVENTS=no $(call sanitized,tsan,thread,$(TSAN_TESTS))
 
 fuzz: $(FUZZERS:%=fuzz-%)
 

@@ -7,9 +7,6 @@
 # shellcheck disable=SC2034 # for the tests
 RANK_PROGRAM=$BUILD/tests/fault-rank
 
-# UCX hooks madvise, which an ending thread calls after ThreadSanitizer has let go of it.
-[[ ${SANITIZE:-} != thread ]] || export UCX_MEM_EVENTS=no
-
 # job [LAUNCH_OPTION...] RANKS COMMAND...
 job() {
     "$ROOT/tests/ranks/launch" --deadline 60 "$@"
