@@ -2,7 +2,6 @@
 #include "libcoll/api/check.h"
 #include "libcoll/api/setup.h"
 #include "libcoll/engine/engine.h"
-#include "libcoll/engine/queue.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -75,14 +74,10 @@ coll_status_t coll_abort(coll_comm_t *comm, const char *reason)
 {
     if (!comm)
         return refuse_null("coll_abort");
-    if (!engine_lock(comm))
-        return COLL_ERR_ARGUMENT;
     char text[ERROR_TEXT_BYTES];
     snprintf(text, sizeof text, "called coll_abort: %s", reason ? reason : "no reason given");
-    control_fail(comm->control, COLL_ERR_ABORTED, text);
-    queue_heed_verdict(comm);
-    engine_unlock(comm);
-    return COLL_OK;
+    coll_status_t status = engine_fail(comm, COLL_ERR_ABORTED, text);
+    return status == COLL_ERR_ABORTED ? COLL_OK : status;
 }
 
 coll_status_t coll_set_timeout(coll_comm_t *comm, double seconds)

@@ -47,8 +47,10 @@ coll_status_t coll_mem_alloc(coll_comm_t *comm, size_t bytes, void **pointer)
     if (!pointer)
         return call_refuse(comm, &(call_t){.signature.kind = CALL_MEM_ALLOC}, REFUSED_NULL);
     uint64_t *values = calloc((size_t)comm->topology.size, sizeof *values);
-    if (!values)
-        return engine_fail(comm, error_set(COLL_ERR_RESOURCE, "out of memory for coll_mem_alloc"));
+    if (!values) {
+        error_record("out of memory for coll_mem_alloc");
+        return engine_fail(comm, COLL_ERR_RESOURCE, coll_last_error());
+    }
     coll_status_t status = allocate(comm, bytes, values, pointer);
     free(values);
     return status;

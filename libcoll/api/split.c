@@ -64,7 +64,7 @@ coll_status_t coll_split(coll_comm_t *comm, int colour, int key, coll_comm_t **r
         status = prepare(comm, &child, &own);
 
     if (status) {
-        engine_fail(comm, status);
+        engine_fail(comm, status, coll_last_error());
     } else {
         call.send = (const char *)&own;
         call.recv = (char *)entries;

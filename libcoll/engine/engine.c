@@ -93,18 +93,18 @@ coll_status_t engine_call(coll_comm_t *comm, const call_t *call)
     return outcome(&request);
 }
 
-static coll_status_t fail_locked(coll_comm_t *comm, coll_status_t status)
+static coll_status_t fail_locked(coll_comm_t *comm, coll_status_t status, const char *text)
 {
-    control_fail(comm->control, status, coll_last_error());
+    control_fail(comm->control, status, text);
     queue_heed_verdict(comm);
     return status;
 }
 
-coll_status_t engine_fail(coll_comm_t *comm, coll_status_t status)
+coll_status_t engine_fail(coll_comm_t *comm, coll_status_t status, const char *text)
 {
     if (!engine_lock(comm))
         return COLL_ERR_ARGUMENT;
-    fail_locked(comm, status);
+    fail_locked(comm, status, text);
     engine_unlock(comm);
     return status;
 }
@@ -112,10 +112,12 @@ coll_status_t engine_fail(coll_comm_t *comm, coll_status_t status)
 static coll_request_t *enqueue(coll_comm_t *comm, const call_t *call, bool detached)
 {
     coll_request_t *request = queue_borrow(comm);
-    if (request)
-        queue_add(comm, request, call, detached);
-    else
-        fail_locked(comm, error_set(COLL_ERR_RESOURCE, "out of memory for a request"));
+    if (!request) {
+        error_record("out of memory for a request");
+        fail_locked(comm, COLL_ERR_RESOURCE, coll_last_error());
+        return NULL;
+    }
+    queue_add(comm, request, call, detached);
     return request;
 }
 
@@ -132,7 +134,7 @@ static coll_status_t start_locked(coll_comm_t *comm, const call_t *call, coll_re
     if (!comm->has_thread && !comm->failure) {
         coll_status_t status = thread_start(&comm->thread, "coll-progress", progress_thread, comm);
         if (status)
-            return fail_locked(comm, status);
+            return fail_locked(comm, status, coll_last_error());
         comm->has_thread = true;
     }
     coll_request_t *request = enqueue(comm, call, false);

@@ -18,8 +18,8 @@ coll_status_t engine_wait(coll_request_t *request, bool *last);
 /* Gives a collective with a bad argument its place in the order. */
 void engine_refuse(coll_comm_t *comm, const call_t *call);
 
-/* Fails the communicator with this thread's last message, and returns `status`. */
-coll_status_t engine_fail(coll_comm_t *comm, coll_status_t status);
+/* Fails the communicator with `text`, and returns `status`. */
+coll_status_t engine_fail(coll_comm_t *comm, coll_status_t status, const char *text);
 
 /* False, with a message, in a forked child, which must touch neither the lock nor UCX. */
 bool engine_lock(coll_comm_t *comm);

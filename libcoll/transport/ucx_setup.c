@@ -1,6 +1,7 @@
 #include "libcoll/transport/ucx_setup.h"
 
 #include "libcoll/base/util.h"
+#include "libcoll/transport/node.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -8,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
@@ -107,10 +107,8 @@ static bool shm_has_room(void)
 {
     size_t wanted = 16 * MIB * max_size((size_t)get_nprocs_conf(), 16);
     struct statvfs shm;
-    struct rlimit file_size;
     return access("/dev/shm", W_OK) == 0 && statvfs("/dev/shm", &shm) == 0 &&
-           shm.f_bavail * shm.f_frsize >= wanted && getrlimit(RLIMIT_FSIZE, &file_size) == 0 &&
-           file_size.rlim_cur >= wanted;
+           shm.f_bavail * shm.f_frsize >= wanted && node_file_may_reach(wanted);
 }
 
 /* Not so in a process namespace that has kept the host's /proc. */
