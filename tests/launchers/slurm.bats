@@ -95,9 +95,14 @@ contained() {
     assert_contains "messages to rank 1 use "
 }
 
-@test "a missing or full /dev/shm does no harm" {
+@test "messages in a node use shared memory where /dev/shm has room" {
+    [[ $(on n1 readlink /proc/self/ns/user) == 'user:[4026531837]' ]] ||
+        skip "libcoll does without UCX's shared memory in a user namespace"
     contained 2 env
     assert_contains "use posix/memory"
+}
+
+@test "a missing or full /dev/shm does no harm" {
     contained 2 unshare --mount bash -c 'mount -t tmpfs -o size=1m tmpfs /dev/shm && exec "$@"' -
     contained 2 unshare --mount bash -c 'mount -t tmpfs tmpfs /dev && exec "$@"' -
 }
