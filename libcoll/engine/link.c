@@ -28,7 +28,7 @@ bool link_connect(coll_comm_t *comm, int peer)
     size_t bytes;
     const void *address = peer == comm->topology.rank ? ucx_address(comm->ucx, &bytes)
                                                       : control_lookup(comm->control, peer);
-    if (address && !descriptors_left(CONNECTION_DESCRIPTORS))
+    if (!descriptors_left(CONNECTION_DESCRIPTORS))
         control_fail(comm->control, COLL_ERR_RESOURCE, OUT_OF_DESCRIPTORS);
     else if (address)
         ucx_connect(comm->ucx, peer, address);
@@ -45,6 +45,10 @@ bool link_connect(coll_comm_t *comm, int peer)
 void link_progress(coll_comm_t *comm)
 {
     int peer;
+    /* A peer's first message makes UCX open files, and abort if it cannot. */
+    if (atomic_load_explicit(comm->verdict, memory_order_relaxed) &&
+        !descriptors_left(CONNECTION_DESCRIPTORS))
+        return;
     ucx_progress(comm->ucx);
     const char *failure = ucx_failure(comm->ucx, &peer);
     if (failure)
