@@ -15,7 +15,11 @@ python_files := $(filter %.py,$(lint_files)) $(call with_shebang,python)
 typed_files := $(filter-out tests/%,$(python_files))
 tidy_flags := $(BASE_CFLAGS) $(CPPFLAGS) $(LINT_CFLAGS)
 
-lint-files: $(call stamps,mypy,$(dir $(typed_files))) \
+.PHONY: lint-includes
+lint-includes:
+	.ci/check-includes
+
+lint-files: lint-includes $(call stamps,mypy,$(dir $(typed_files))) \
     $(call stamps,format,$(filter %.c %.h %.cc,$(lint_files))) \
     $(call stamps,tidy,$(filter %.c,$(lint_files))) \
     $(call stamps,shellcheck,$(shell_files)) $(call stamps,flake8,$(python_files))

@@ -1,7 +1,7 @@
 # The plugin is spank/slurm. The rest knows nothing of Slurm's interfaces, and ddp-run shares it.
 
 PLUGIN := $(BUILD)/lib/slurm/spank_ddp.so
-DDP_CORE := $(call objects,$(wildcard spank/*.c spank/exchange/*.c))
+DDP_CORE := $(call objects,$(wildcard spank/base/*.c spank/step/*.c spank/exchange/*.c))
 PLUGIN_HOOKS := $(call objects,$(wildcard spank/slurm/*.c))
 SLURM_CFLAGS = $(if $(SLURM_PREFIX),-isystem $(SLURM_PREFIX)/include)
 LINT_CFLAGS += $(SLURM_CFLAGS)
@@ -27,14 +27,14 @@ install-plugin: $(PLUGIN)
 
 # A plugin of some later release, for the test in which versions differ.
 test-programs: $(BUILD)/tests/spank_ddp_next.so
-$(BUILD)/tests/spank_ddp_next.so: $(wildcard spank/*.[ch] spank/*/*.[ch])
+$(BUILD)/tests/spank_ddp_next.so: $(wildcard $(patsubst %,spank/%/*.[ch],base step exchange slurm))
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(SLURM_CFLAGS) -DEXCHANGE_VERSION=1000 -o $@ $(filter %.c,$^) $(PLUGIN_LIBS)
 
 $(patsubst %,$(BUILD)/tests/ddp_%_test,settings roster exchange): $(DDP_CORE)
 $(patsubst %,$(BUILD)/tests/%_fuzz,site options message meeting_file): $(DDP_CORE)
-$(BUILD)/tests/options_fuzz: $(call objects,contrib/run/placeholders.c)
-$(BUILD)/tests/meeting_file_fuzz: $(call objects,contrib/run/meeting_file.c)
+$(BUILD)/tests/options_fuzz: $(call objects,spank/run/placeholders.c)
+$(BUILD)/tests/meeting_file_fuzz: $(call objects,spank/run/meeting_file.c)
 
 .PHONY: bench-exchange bench-plugin
 BENCHMARKS += bench-exchange bench-plugin

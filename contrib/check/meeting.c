@@ -2,7 +2,7 @@
 
 #include "contrib/check/report.h"
 #include "libcoll/base/util.h"
-#include "spank/network.h"
+#include "spank/base/network.h"
 
 #include <err.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 $(BUILD)/bin/ddp-check: MODULE_LIBS = $(LINK_LIBCOLL) -ljansson -lm
 $(BUILD)/bin/ddp-check: $(LIBCOLL) $(call objects,$(wildcard contrib/check/*.c) \
-    contrib/bench/pattern.c spank/network.c spank/text.c)
+    contrib/bench/pattern.c spank/base/network.c spank/base/text.c)
 	$(link)
 
 .PHONY: install-ddp-check

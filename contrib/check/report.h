@@ -2,7 +2,7 @@
 #ifndef CHECK_REPORT_H
 #define CHECK_REPORT_H
 
-#include "spank/text.h"
+#include "spank/base/text.h"
 
 #include <limits.h>
 

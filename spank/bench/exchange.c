@@ -1,9 +1,9 @@
 /* Times srun's side of the exchange, from the first report until the last node has its answer.
  * Each simulated node is a thread that runs the real client. */
+#include "spank/base/clock.h"
+#include "spank/base/ports.h"
 #include "spank/exchange/client.h"
-#include "spank/exchange/clock.h"
 #include "spank/exchange/server.h"
-#include "spank/ports.h"
 
 #include <err.h>
 #include <pthread.h>

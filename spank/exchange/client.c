@@ -1,6 +1,6 @@
 #include "spank/exchange/client.h"
 
-#include "spank/exchange/clock.h"
+#include "spank/base/clock.h"
 
 #include <errno.h>
 #include <poll.h>

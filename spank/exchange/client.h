@@ -2,7 +2,7 @@
 #ifndef DDP_CLIENT_H
 #define DDP_CLIENT_H
 
-#include "spank/exchange/message.h"
+#include "spank/step/message.h"
 
 /* Reports to the server at a numeric `host`, and waits for a verdict, which may be failure.
  * Returns false if the server cannot be reached or never decides. */

@@ -2,7 +2,7 @@
 #ifndef DDP_SERVER_H
 #define DDP_SERVER_H
 
-#include "spank/exchange/roster.h"
+#include "spank/step/roster.h"
 
 struct server;
 

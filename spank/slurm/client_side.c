@@ -1,8 +1,8 @@
 #include "spank/slurm/client_side.h"
 
-#include "spank/exchange/clock.h"
+#include "spank/base/clock.h"
+#include "spank/base/ports.h"
 #include "spank/exchange/server.h"
-#include "spank/ports.h"
 #include "spank/slurm/implied.h"
 #include "spank/slurm/invocation.h"
 #include "spank/slurm/typos.h"

@@ -3,8 +3,8 @@
 #ifndef DDP_IMPLIED_H
 #define DDP_IMPLIED_H
 
-#include "spank/environment.h"
-#include "spank/site.h"
+#include "spank/step/environment.h"
+#include "spank/step/site.h"
 
 #include <slurm/slurm.h>
 

@@ -2,7 +2,7 @@
 #ifndef DDP_INVOCATION_H
 #define DDP_INVOCATION_H
 
-#include "spank/text.h"
+#include "spank/base/text.h"
 
 /* Words that each end in a NUL, as <argz.h> and <envz.h> handle them. */
 struct words {

@@ -1,11 +1,11 @@
 #include "spank/slurm/node_side.h"
 
-#include "spank/advice.h"
-#include "spank/command.h"
+#include "spank/base/clock.h"
 #include "spank/exchange/client.h"
-#include "spank/exchange/clock.h"
 #include "spank/slurm/implied.h"
-#include "spank/survey.h"
+#include "spank/step/advice.h"
+#include "spank/step/command.h"
+#include "spank/step/survey.h"
 
 #include <limits.h>
 #include <linux/futex.h>

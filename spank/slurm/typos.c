@@ -1,7 +1,7 @@
 #include "spank/slurm/typos.h"
 
-#include "spank/options.h"
 #include "spank/slurm/invocation.h"
+#include "spank/step/options.h"
 
 #include <argz.h>
 #include <errno.h>

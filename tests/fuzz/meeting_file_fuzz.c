@@ -1,6 +1,6 @@
 /* What a task under ddp-run reads: the meeting file, and Slurm's variables. */
-#include "contrib/run/meeting_file.h"
-#include "spank/survey.h"
+#include "spank/run/meeting_file.h"
+#include "spank/step/survey.h"
 #include "tests/fuzz/ddp_fuzz.h"
 
 static const char *get(void *lines, const char *name)

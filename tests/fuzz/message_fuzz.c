@@ -1,6 +1,6 @@
 /* Each line as a ticket, an answer and a request, and then all that srun does with requests. */
-#include "spank/exchange/roster.h"
-#include "spank/ports.h"
+#include "spank/base/ports.h"
+#include "spank/step/roster.h"
 #include "tests/fuzz/ddp_fuzz.h"
 
 static void fuzz_lines(int count, char **lines)

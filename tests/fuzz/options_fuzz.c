@@ -1,8 +1,8 @@
 /* What a user types: option values, the command, and ddp-run's placeholders. */
-#include "contrib/run/placeholders.h"
-#include "spank/command.h"
-#include "spank/options.h"
-#include "spank/ports.h"
+#include "spank/base/ports.h"
+#include "spank/run/placeholders.h"
+#include "spank/step/command.h"
+#include "spank/step/options.h"
 #include "tests/fuzz/ddp_fuzz.h"
 
 static void fuzz_lines(int count, char **lines)

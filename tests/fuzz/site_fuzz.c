@@ -1,5 +1,5 @@
-#include "spank/ports.h"
-#include "spank/site.h"
+#include "spank/base/ports.h"
+#include "spank/step/site.h"
 #include "tests/fuzz/ddp_fuzz.h"
 
 static void fuzz_lines(int count, char **lines)

@@ -1,7 +1,7 @@
 /* The real server and client, over loopback. */
+#include "spank/base/ports.h"
 #include "spank/exchange/client.h"
 #include "spank/exchange/server.h"
-#include "spank/ports.h"
 #include "tests/unit/ddp_fixtures.h"
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #ifndef DDP_FIXTURES_H
 #define DDP_FIXTURES_H
 
-#include "spank/exchange/message.h"
+#include "spank/step/message.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 /* From reports to a verdict, and what is said on the way. */
-#include "spank/command.h"
-#include "spank/exchange/hostlist.h"
-#include "spank/exchange/roster.h"
-#include "spank/variables.h"
+#include "spank/base/hostlist.h"
+#include "spank/step/command.h"
+#include "spank/step/roster.h"
+#include "spank/step/variables.h"
 #include "tests/unit/ddp_fixtures.h"
 
 #include <signal.h>

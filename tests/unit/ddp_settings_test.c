@@ -1,6 +1,6 @@
 /* Options, site arguments, networks and command lines. */
-#include "spank/command.h"
-#include "spank/site.h"
+#include "spank/step/command.h"
+#include "spank/step/site.h"
 #include "tests/unit/ddp_fixtures.h"
 
 static void options_take_values_as_people_type_them(void **state)

@@ -1,0 +1,152 @@
+#include "spank/base/ports.h"
+
+#include "spank/base/network.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { SOCKETS_PER_BLOCK = 2 * PORT_BLOCK };
+
+bool keeper_create(struct keeper *keeper, struct problem *problem)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, pair) != 0)
+        return fail(problem, "cannot make a socket pair: %m");
+    *keeper = (struct keeper){pair[0], pair[1]};
+    return true;
+}
+
+void keeper_release(const struct keeper *keeper)
+{
+    /* Descriptors that the receiver has no room for are closed. */
+    char byte;
+    recv(keeper->store, &byte, 1, MSG_DONTWAIT);
+}
+
+static bool keep(const struct keeper *keeper, const int *fds)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(SOCKETS_PER_BLOCK * sizeof *fds)] = {0};
+    struct iovec byte = {"", 1};
+    struct msghdr message = {.msg_iov = &byte,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    header->cmsg_len = CMSG_LEN(SOCKETS_PER_BLOCK * sizeof *fds);
+    memcpy(CMSG_DATA(header), fds, SOCKETS_PER_BLOCK * sizeof *fds);
+    return sendmsg(keeper->slot, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+}
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+/* Closes, and keeps errno. Returns -1. */
+static int discard(int fd)
+{
+    int error = errno;
+    close(fd);
+    errno = error;
+    return -1;
+}
+
+/* Binds IPv4 and IPv6 at once. Reuse is allowed afterwards in any case, so that a server which
+ * asks for it, as all do, can listen on a port that we hold. */
+static int bind_everywhere(uint32_t port, bool reuse)
+{
+    int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    int fd = socket(AF_INET6, type, 0);
+    bool ipv6 = fd >= 0;
+    if (ipv6)
+        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    else if (errno != EAFNOSUPPORT || (fd = socket(AF_INET, type, 0)) < 0)
+        return -1;
+    struct sockaddr_storage address;
+    socklen_t length = network_socket_address(ipv6 ? "::" : "0.0.0.0", port, &address);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, reuse);
+    if (bind(fd, (struct sockaddr *)&address, length) != 0)
+        return discard(fd);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
+    return fd;
+}
+
+/* A bind with reuse cannot tell another step's hold from TIME_WAIT. An abstract name can. */
+static int claim(uint32_t port)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "slurm-ddp/port/%u", port);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    return fd < 0 || bind(fd, (struct sockaddr *)&name, size) == 0 ? fd : discard(fd);
+}
+
+static bool hold_block(const struct keeper *keeper, uint32_t first, bool reuse)
+{
+    int fds[SOCKETS_PER_BLOCK];
+    uint32_t count = 0;
+    for (; count < SOCKETS_PER_BLOCK; count++) {
+        uint32_t port = first + count / 2;
+        fds[count] = count % 2 ? bind_everywhere(port, reuse) : claim(port);
+        if (fds[count] < 0)
+            break;
+    }
+    bool held = count == SOCKETS_PER_BLOCK && keep(keeper, fds);
+    while (count)
+        discard(fds[--count]);
+    return held;
+}
+
+/* Steps that start together would otherwise all fight for the first candidate. */
+static uint32_t random_below(uint32_t limit)
+{
+    uint32_t value;
+    return limit && getrandom(&value, sizeof value, 0) == sizeof value ? value % limit : 0;
+}
+
+uint32_t ports_reserve(const struct keeper *keeper, uint32_t low, uint32_t high,
+                       struct problem *problem)
+{
+    uint32_t blocks = (high - low + 1) / PORT_BLOCK, start = random_below(blocks);
+    /* Untouched blocks first; on the second round, those with connections in TIME_WAIT too. */
+    for (uint32_t i = 0; blocks && i < 2 * blocks; i++) {
+        uint32_t first = low + (start + i) % blocks * PORT_BLOCK;
+        if (hold_block(keeper, first, i >= blocks))
+            return first;
+        if (errno != EADDRINUSE && errno != EACCES)
+            return fail(problem, "cannot hold the ports from %u: %m", first);
+    }
+    return fail(problem,
+                "no block of %d ports is free in %u-%u. Wait for their user to end, or choose "
+                "others with --ddp-port",
+                PORT_BLOCK, low, high);
+}
+
+int ports_listen(uint32_t low, uint32_t high, uint32_t *port, struct problem *problem)
+{
+    uint32_t count = high - low + 1, start = random_below(count);
+    for (uint32_t i = 0; i < count; i++) {
+        int fd = bind_everywhere(low + (start + i) % count, low != 0);
+        if (fd < 0)
+            continue;
+        /* The kernel keeps silent connections to itself for this many seconds. */
+        set_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, 10);
+        struct sockaddr_in6 address = {0}; /* IPv4 has its port at the same offset */
+        socklen_t length = sizeof address;
+        if (listen(fd, SOMAXCONN) == 0 &&
+            getsockname(fd, (struct sockaddr *)&address, &length) == 0) {
+            *port = ntohs(address.sin6_port);
+            return fd;
+        }
+        discard(fd);
+    }
+    fail(problem, "cannot listen for the nodes on any port in %u-%u: %m", low, high);
+    return -1;
+}

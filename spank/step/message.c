@@ -1,0 +1,185 @@
+#include "spank/step/message.h"
+
+#include "spank/base/ports.h"
+#include "spank/base/record.h"
+#include "spank/step/command.h"
+#include "spank/step/site.h"
+
+#include <string.h>
+
+struct header {
+    char token[TOKEN_SIZE];
+    uint32_t version;
+    char node[NODE_NAME_SIZE];
+    bool is_ending;
+};
+
+struct version {
+    uint32_t number;
+};
+
+static const struct field version_fields[] = {{NUMBER(version, number, UINT32_MAX)}, {0}};
+
+static const struct field lasting_ticket_fields[] = {
+    {NUMBER(ticket, version, UINT32_MAX)},
+    {NUMBER(ticket, port, PORT_HIGHEST)},
+    {TEXT(ticket, token)},
+    {0},
+};
+
+static const struct field ticket_fields[] = {
+    {NUMBER(ticket, timeout, TIMEOUT_LONGEST)},
+    {NUMBER(ticket, options.profiles, PROFILE_ALL)},
+    {NUMBER(ticket, options.port, PORT_LAST_BLOCK)},
+    {TEXT(ticket, options.net)},
+    {0},
+};
+
+static const struct field lasting_header_fields[] = {
+    {TEXT(header, token)},
+    {NUMBER(header, version, UINT32_MAX)},
+    {TEXT(header, node)},
+    {0},
+};
+
+static const struct field header_fields[] = {{FLAG(header, is_ending)}, {0}};
+
+static const struct field report_fields[] = {
+    {TEXT(report, step)},
+    {NUMBER(report, world_size, RANKS_MOST)},
+    {NUMBER(report, rank, RANKS_MOST)},
+    {NUMBER(report, local_rank, RANKS_MOST)},
+    {NUMBER(report, speaks_for, RANKS_MOST)},
+    {NUMBER(report, tasks, RANKS_MOST)},
+    {NUMBER(report, first_rank, RANKS_MOST)},
+    {NUMBER(report, last_rank, RANKS_MOST)},
+    {TEXT(report, ranks)},
+    {NUMBER(report, cpus_per_task, UINT32_MAX)},
+    {NUMBER(report, gpus, GPUS_MOST)},
+    {NUMBER(report, visible_gpus, GPUS_MOST)},
+    {NUMBER(report, command, COMMAND_LAST)},
+    {NUMBER(report, profiles, PROFILE_ALL)},
+    {NUMBER(report, kept, UINT32_MAX)},
+    {TEXT(report, endpoint.address)},
+    {TEXT(report, endpoint.interface)},
+    {FLAG(report, beside_server)},
+    {FLAG(report, hostname_is_useless)},
+    {TEXT(report, net)},
+    {FLAG(report, net_from_site)},
+    {NUMBER(report, port, PORT_LAST_BLOCK)},
+    {NUMBER(report, port_low, PORT_HIGHEST)},
+    {NUMBER(report, port_high, PORT_HIGHEST)},
+    {TEXT(report, problem.text)},
+    {0},
+};
+
+static const struct field ending_fields[] = {
+    {NUMBER(ending, first_rank, RANKS_MOST)},
+    {NUMBER(ending, rank, RANKS_MOST)},
+    {NUMBER(ending, status, UINT16_MAX)},
+    {0},
+};
+
+static const struct field answer_fields[] = {
+    {NUMBER(answer, verdict, VERDICT_FAILED)},
+    {TEXT(answer, master_address)},
+    {NUMBER(answer, port, PORT_LAST_BLOCK)},
+    {NUMBER(answer, nodes, RANKS_MOST)},
+    {NUMBER(answer, node_rank, RANKS_MOST)},
+    {NUMBER(answer, gpu_rank, UINT32_MAX)},
+    {NUMBER(answer, gpus, UINT32_MAX)},
+    {TEXT(answer, endpoint.address)},
+    {TEXT(answer, endpoint.interface)},
+    {TEXT(answer, run_id)},
+    {TEXT(answer, secret)},
+    {0},
+};
+
+void ticket_write(const struct ticket *ticket, char *line)
+{
+    *line = '\0';
+    record_write(lasting_ticket_fields, ticket, line, LINE_SIZE);
+    record_write(ticket_fields, ticket, line, LINE_SIZE);
+}
+
+bool ticket_read(const char *line, struct ticket *ticket)
+{
+    *ticket = (struct ticket){0};
+    if (!record_read(lasting_ticket_fields, ticket, &line) || ticket->port < PORT_LOWEST ||
+        strspn(ticket->token, "0123456789abcdef") != TOKEN_SIZE - 1)
+        return false;
+    if (ticket->version != EXCHANGE_VERSION)
+        return true;
+    /* A user can forge a ticket, so its options are checked again. */
+    struct options *options = &ticket->options;
+    struct problem ignored;
+    return record_read(ticket_fields, ticket, &line) &&
+           (!options->port || options->port >= PORT_LOWEST) &&
+           (!*options->net || network_parse(options->net, options->net, &ignored));
+}
+
+static void header_write(const char *token, const char *node, bool is_ending, char *line)
+{
+    struct header header = {.version = EXCHANGE_VERSION, .is_ending = is_ending};
+    text_copy(header.token, sizeof header.token, token);
+    text_copy(header.node, sizeof header.node, node);
+    *line = '\0';
+    record_write(lasting_header_fields, &header, line, LINE_SIZE);
+    record_write(header_fields, &header, line, LINE_SIZE);
+}
+
+void report_write(const char *token, const struct report *report, char *line)
+{
+    header_write(token, report->node, false, line);
+    record_write(report_fields, report, line, LINE_SIZE);
+}
+
+void ending_write(const char *token, const struct ending *ending, char *line)
+{
+    header_write(token, "", true, line);
+    record_write(ending_fields, ending, line, LINE_SIZE);
+}
+
+bool request_has_token(const char *line, const char *token)
+{
+    volatile int difference = line[TOKEN_SIZE - 1] ^ '\t';
+    for (size_t i = 0; i < TOKEN_SIZE - 1; i++)
+        difference |= line[i] ^ token[i];
+    return !difference;
+}
+
+void request_read(const char *line, const char *token, struct request *request)
+{
+    struct header header;
+    *request = (struct request){.kind = REQUEST_JUNK};
+    if (strnlen(line, TOKEN_SIZE) < TOKEN_SIZE || !request_has_token(line, token) ||
+        !record_read(lasting_header_fields, &header, &line))
+        return;
+    request->version = header.version;
+    text_copy(request->report.node, sizeof request->report.node, header.node);
+    if (header.version != EXCHANGE_VERSION)
+        request->kind = REQUEST_OTHER_VERSION;
+    else if (!record_read(header_fields, &header, &line))
+        return;
+    else if (header.is_ending && record_read(ending_fields, &request->ending, &line))
+        request->kind = REQUEST_ENDING;
+    else if (!header.is_ending && record_read(report_fields, &request->report, &line))
+        request->kind = REQUEST_REPORT;
+    request->node_list = line;
+}
+
+void answer_write(const struct answer *answer, char *line)
+{
+    *line = '\0';
+    record_write(version_fields, &(struct version){EXCHANGE_VERSION}, line, LINE_SIZE);
+    record_write(answer_fields, answer, line, LINE_SIZE);
+}
+
+bool answer_read(const char *line, struct answer *answer)
+{
+    struct version version;
+    *answer = (struct answer){.verdict = VERDICT_FAILED};
+    /* A server of another version has failed the step, and said why. */
+    return record_read(version_fields, &version, &line) &&
+           (version.number != EXCHANGE_VERSION || record_read(answer_fields, answer, &line));
+}

@@ -1,0 +1,93 @@
+/* What srun and the nodes tell each other. No I/O here.
+ *
+ * srun gives each node a ticket in the step's environment. A node connects, sends one line and
+ * reads one: a report gets an answer, and an ending gets none. The first fields of each (version,
+ * and in requests token and node, in tickets port and token) must never change, so that releases
+ * which differ can still name each other. */
+#ifndef DDP_MESSAGE_H
+#define DDP_MESSAGE_H
+
+#include "spank/base/hostlist.h"
+#include "spank/step/options.h"
+
+#ifndef EXCHANGE_VERSION
+#define EXCHANGE_VERSION 1
+#endif
+
+/* Slurm passes variables that start with SLURM on, whatever --export says. */
+#define TICKET_VARIABLE "SLURM_DDP_TICKET"
+
+enum {
+    TOKEN_SIZE = 33,
+    RANKS_MOST = 1 << 22,
+    GPUS_MOST = 256,             /* on one node */
+    LINE_SIZE = 2048,            /* any message, without a node list */
+    NODE_LIST_SIZE = 128 * 1024, /* the kernel's limit for one variable */
+};
+
+struct ticket {
+    uint32_t version, port;
+    char token[TOKEN_SIZE];
+    uint32_t timeout;
+    struct options options;
+};
+
+/* One task's view of its node. */
+struct report {
+    char node[NODE_NAME_SIZE];
+    char step[24]; /* JOB.STEP */
+    uint32_t world_size, rank, local_rank;
+    uint32_t speaks_for; /* how many tasks will get the answer: the node's, or this one */
+    uint32_t tasks, first_rank, last_rank;
+    char ranks[32]; /* the node's, for people */
+    uint32_t cpus_per_task, gpus, visible_gpus;
+    uint32_t command; /* enum command */
+    uint32_t profiles;
+    uint32_t kept; /* see environment_kept() */
+    struct endpoint endpoint;
+    bool beside_server; /* reached it over loopback, so `endpoint` is a guess */
+    bool hostname_is_useless;
+    char net[NETWORK_NAME_SIZE];
+    bool net_from_site;
+    uint32_t port, port_low, port_high; /* on rank 0's node */
+    struct problem problem;
+};
+
+enum verdict { VERDICT_PENDING, VERDICT_AGREED, VERDICT_FAILED };
+
+struct answer {
+    uint32_t verdict;
+    char master_address[INET6_ADDRSTRLEN];
+    uint32_t port, nodes, node_rank, gpu_rank, gpus;
+    struct endpoint endpoint; /* of the node that asked */
+    char run_id[40], secret[TOKEN_SIZE];
+};
+
+/* A task has exited. */
+struct ending {
+    uint32_t first_rank, rank, status; /* as from wait() */
+};
+
+struct request {
+    enum { REQUEST_JUNK, REQUEST_OTHER_VERSION, REQUEST_REPORT, REQUEST_ENDING } kind;
+    uint32_t version;
+    struct report report; /* with another version, only the node */
+    struct ending ending;
+    const char *node_list; /* the rest of the line that was read; may be empty */
+};
+
+/* Each writer fills a `line` of LINE_SIZE, without a line end. */
+void ticket_write(const struct ticket *ticket, char *line);
+void report_write(const char *token, const struct report *report, char *line);
+void ending_write(const char *token, const struct ending *ending, char *line);
+void answer_write(const struct answer *answer, char *line);
+
+/* Of a ticket with another version, reads only the port and the token. */
+bool ticket_read(const char *line, struct ticket *ticket);
+bool answer_read(const char *line, struct answer *answer);
+
+/* Needs TOKEN_SIZE bytes of `line`. Takes the same time wherever they differ. */
+bool request_has_token(const char *line, const char *token);
+void request_read(const char *line, const char *token, struct request *request);
+
+#endif

@@ -1,0 +1,31 @@
+/* What a user can ask of srun, sbatch, salloc and ddp-run. */
+#ifndef DDP_OPTIONS_H
+#define DDP_OPTIONS_H
+
+#include "spank/base/network.h"
+
+enum profile { PROFILE_DEEPSPEED = 1, PROFILE_NEURON = 2, PROFILE_APPTAINER = 4, PROFILE_ALL = 7 };
+
+struct options {
+    bool on, explain;
+    uint32_t profiles;
+    uint32_t port;               /* 0: any block of the site's range */
+    char net[NETWORK_NAME_SIZE]; /* empty: the site's */
+};
+
+enum option_id { OPTION_DDP, OPTION_NET, OPTION_PORT, OPTION_EXPLAIN, OPTION_COUNT };
+
+struct option_help {
+    char *name, *value, *help;
+    int has_value; /* as getopt_long's has_arg */
+};
+
+extern const struct option_help options_help[OPTION_COUNT];
+
+/* Applies one option, whose `value` may be NULL. Changes nothing on failure. */
+bool options_set(struct options *options, enum option_id id, const char *value,
+                 struct problem *problem);
+
+bool options_parse_profiles(const char *list, uint32_t *profiles, struct problem *problem);
+
+#endif

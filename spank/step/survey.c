@@ -1,0 +1,119 @@
+#include "spank/step/survey.h"
+
+#include <string.h>
+
+static const char *get_or(const struct environment *environment, const char *name,
+                          const char *fallback)
+{
+    const char *value = environment_get(environment, name);
+    return value ? value : fallback;
+}
+
+static bool get_number(const struct environment *environment, const char *name, uint32_t low,
+                       uint32_t high, uint32_t *number, struct problem *problem)
+{
+    const char *value = get_or(environment, name, "");
+    return text_number(value, low, high, number) ||
+           fail(problem, "%s is '%.32s', not a number from %u to %u", name, value, low, high);
+}
+
+/* SLURM_GTIDS lists the node's ranks in rising order, and is right in heterogeneous steps. */
+static bool read_ranks(struct report *report, const char *list)
+{
+    uint32_t second = 0;
+    for (const char *item = list; *item; report->tasks++) {
+        char digits[12];
+        size_t length = strcspn(item, ",");
+        if (!text_trim(digits, sizeof digits, item, length) ||
+            !text_number(digits, report->tasks ? report->last_rank + 1 : 0, report->world_size - 1,
+                         &report->last_rank))
+            return false;
+        if (report->tasks == 0)
+            report->first_rank = report->last_rank;
+        if (report->tasks == 1)
+            second = report->last_rank;
+        item += length + (item[length] == ',');
+    }
+    uint32_t first = report->first_rank, last = report->last_rank;
+    if (report->tasks > 1 && last - first + 1 == report->tasks)
+        text_append(report->ranks, sizeof report->ranks, "%u-%u", first, last);
+    else if (report->tasks <= 4 && strlen(list) < sizeof report->ranks)
+        text_copy(report->ranks, sizeof report->ranks, list);
+    else
+        text_append(report->ranks, sizeof report->ranks, "%u,%u,...,%u", first, second, last);
+    return report->local_rank < report->tasks;
+}
+
+static bool read_layout(struct report *report, const struct environment *environment)
+{
+    struct problem *problem = &report->problem;
+    const char *ranks = get_or(environment, "SLURM_GTIDS", "");
+    return get_number(environment, "SLURM_STEP_NUM_TASKS", 1, RANKS_MOST, &report->world_size,
+                      problem) &&
+           get_number(environment, "SLURM_PROCID", 0, report->world_size - 1, &report->rank,
+                      problem) &&
+           get_number(environment, "SLURM_LOCALID", 0, report->rank, &report->local_rank,
+                      problem) &&
+           (read_ranks(report, ranks) ||
+            fail(problem, "SLURM_GTIDS is '%.32s', not this node's ranks", ranks));
+}
+
+/* SLURM_GPUS_ON_NODE is what was granted. Which list Slurm fills depends on gres.conf. */
+static bool read_gpus(struct report *report, const struct environment *environment)
+{
+    static const char *const lists[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                        "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL",
+                                        "SLURM_STEP_GPUS"};
+    if (!environment_get(environment, "SLURM_GPUS_ON_NODE"))
+        return true;
+    if (!get_number(environment, "SLURM_GPUS_ON_NODE", 0, GPUS_MOST, &report->gpus,
+                    &report->problem))
+        return false;
+    uint32_t visible = 0;
+    for (size_t i = 0; i < COUNT_OF(lists) && !visible; i++)
+        visible = text_count_items(environment_get(environment, lists[i]));
+    report->visible_gpus = visible && visible < report->gpus ? visible : report->gpus;
+    return true;
+}
+
+bool survey_task(struct report *report, const struct environment *environment,
+                 const struct options *options, const struct site *site)
+{
+    *report = (struct report){
+        .speaks_for = 1,
+        .cpus_per_task = 1,
+        .profiles = options->profiles | site->profiles,
+        .kept = environment_kept(environment),
+        .net_from_site = !*options->net,
+        .port_low = options->port ? options->port : site->port_low,
+        .port_high = options->port ? options->port + PORT_BLOCK - 1 : site->port_high,
+    };
+    text_copy(report->net, sizeof report->net, *options->net ? options->net : site->net);
+    text_copy(report->node, sizeof report->node, get_or(environment, "SLURMD_NODENAME", "a node"));
+    text_append(report->step, sizeof report->step, "%s.%s", get_or(environment, "SLURM_JOB_ID", ""),
+                get_or(environment, "SLURM_STEP_ID", ""));
+    text_number(environment_get(environment, "SLURM_CPUS_PER_TASK"), 1, UINT16_MAX,
+                &report->cpus_per_task);
+    return read_layout(report, environment) && read_gpus(report, environment);
+}
+
+bool survey_network(struct report *report, const char *server)
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return fail(&report->problem, "cannot list the network interfaces: %m");
+    bool found = *report->net
+                     ? network_choose(interfaces, report->net, &report->endpoint, &report->problem)
+                     : network_toward(interfaces, server, &report->endpoint, &report->beside_server,
+                                      &report->problem);
+    freeifaddrs(interfaces);
+    return found;
+}
+
+bool survey_ports(struct report *report, const struct keeper *keeper)
+{
+    if (report->rank != 0)
+        return true;
+    report->port = ports_reserve(keeper, report->port_low, report->port_high, &report->problem);
+    return report->port != 0;
+}

@@ -1,0 +1,21 @@
+/* Fills a task's report. Safe in slurmstepd's forked child: no files and no name service. */
+#ifndef DDP_SURVEY_H
+#define DDP_SURVEY_H
+
+#include "spank/base/ports.h"
+#include "spank/step/environment.h"
+#include "spank/step/site.h"
+
+/* Each returns false with the reason in `report->problem`. */
+
+/* Starts the report, from Slurm's variables and the settings. */
+bool survey_task(struct report *report, const struct environment *environment,
+                 const struct options *options, const struct site *site);
+
+/* Finds the node's address: on the named network, or else the one that leads to `server`. */
+bool survey_network(struct report *report, const char *server);
+
+/* In rank 0, puts a block of ports in the keeper. */
+bool survey_ports(struct report *report, const struct keeper *keeper);
+
+#endif

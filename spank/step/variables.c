@@ -1,0 +1,199 @@
+#include "spank/step/variables.h"
+
+#include "spank/base/ports.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+const struct variable variables[] = {
+    {"OMP_NUM_THREADS", POLICY_DEFAULT},
+    {"JAX_LOCAL_DEVICE_IDS", POLICY_DEFAULT},
+    {"GLOO_SOCKET_IFNAME", POLICY_DEFAULT},
+    {"NCCL_SOCKET_IFNAME", POLICY_DEFAULT},
+    {"COLL_NET", POLICY_DEFAULT},
+    {"OMPI_MCA_btl_tcp_if_include", POLICY_DEFAULT},
+    {"PET_NPROC_PER_NODE", POLICY_OVERRIDE},
+    {"NEURON_RT_ROOT_COMM_ID", POLICY_OVERRIDE},
+    {"MASTER_ADDR", POLICY_RENDEZVOUS},
+    {"MASTER_PORT", POLICY_RENDEZVOUS},
+    {"RANK", POLICY_RENDEZVOUS},
+    {"WORLD_SIZE", POLICY_RENDEZVOUS},
+    {"LOCAL_RANK", POLICY_RENDEZVOUS},
+    {"LOCAL_WORLD_SIZE", POLICY_RENDEZVOUS},
+    {"NODE_RANK", POLICY_RENDEZVOUS},
+    {"GROUP_RANK", POLICY_RENDEZVOUS},
+    {"NNODES", POLICY_RENDEZVOUS},
+    {"GROUP_WORLD_SIZE", POLICY_RENDEZVOUS},
+    {"JAX_COORDINATOR_ADDRESS", POLICY_RENDEZVOUS},
+    {"DDP_INIT_METHOD", POLICY_RENDEZVOUS},
+    {"DDP_RUN_ID", POLICY_RENDEZVOUS},
+    {"COLL_PORT", POLICY_RENDEZVOUS},
+    {"COLL_SECRET", POLICY_RENDEZVOUS},
+    {"DDP_DEVICE", POLICY_RENDEZVOUS},
+    {"DDP_GPUS_PER_NODE", POLICY_RENDEZVOUS},
+    {"DDP_GPU_RANK", POLICY_RENDEZVOUS},
+    {"DDP_GPU_WORLD_SIZE", POLICY_RENDEZVOUS},
+    {"PET_NNODES", POLICY_RENDEZVOUS},
+    {"PET_NODE_RANK", POLICY_RENDEZVOUS},
+    {"PET_MASTER_ADDR", POLICY_RENDEZVOUS},
+    {"PET_MASTER_PORT", POLICY_RENDEZVOUS},
+    {"PET_RDZV_ID", POLICY_RENDEZVOUS},
+    {"LOCAL_SIZE", POLICY_RENDEZVOUS},
+    {"CROSS_RANK", POLICY_RENDEZVOUS},
+    {"CROSS_SIZE", POLICY_RENDEZVOUS},
+    {"TORCHELASTIC_RUN_ID", POLICY_RENDEZVOUS},
+    {"TORCHELASTIC_USE_AGENT_STORE", POLICY_FOREIGN},
+    {"TORCHELASTIC_RESTART_COUNT", POLICY_FOREIGN},
+    {"TORCHELASTIC_MAX_RESTARTS", POLICY_FOREIGN},
+    {"ROLE_RANK", POLICY_FOREIGN},
+    {"ROLE_WORLD_SIZE", POLICY_FOREIGN},
+    {"PET_RDZV_ENDPOINT", POLICY_FOREIGN},
+    {"PET_RDZV_BACKEND", POLICY_FOREIGN},
+    {"PET_STANDALONE", POLICY_FOREIGN},
+    {NULL, POLICY_FOREIGN},
+};
+
+struct facts {
+    const struct report *task;
+    const struct answer *answer;
+    struct values *values;
+    char host[INET6_ADDRSTRLEN + 2]; /* the master, ready for a port to follow */
+};
+
+int variables_index(const char *name)
+{
+    for (int i = 0; variables[i].name; i++)
+        if (strcmp(variables[i].name, name) == 0)
+            return i;
+    return -1;
+}
+
+PRINTF_LIKE(4)
+static void set(struct facts *facts, enum origin origin, const char *name, const char *format, ...)
+{
+    struct value *value = &facts->values->at[facts->values->count++];
+    int index = variables_index(name);
+    bool kept =
+        index >= 0 && variables[index].policy == POLICY_DEFAULT && facts->task->kept >> index & 1;
+    value->name = name;
+    value->origin = kept ? ORIGIN_USER : origin;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(value->text, sizeof value->text, format, arguments);
+    va_end(arguments);
+}
+
+static void set_layout(struct facts *facts)
+{
+    const struct report *task = facts->task;
+    set(facts, ORIGIN_LAYOUT, "RANK", "%u", task->rank);
+    set(facts, ORIGIN_LAYOUT, "WORLD_SIZE", "%u", task->world_size);
+    set(facts, ORIGIN_LAYOUT, "LOCAL_RANK", "%u", task->local_rank);
+    set(facts, ORIGIN_LAYOUT, "LOCAL_WORLD_SIZE", "%u", task->tasks);
+    set(facts, ORIGIN_LAYOUT, "NODE_RANK", "%u", facts->answer->node_rank);
+    set(facts, ORIGIN_LAYOUT, "GROUP_RANK", "%u", facts->answer->node_rank);
+    set(facts, ORIGIN_LAYOUT, "NNODES", "%u", facts->answer->nodes);
+    set(facts, ORIGIN_LAYOUT, "GROUP_WORLD_SIZE", "%u", facts->answer->nodes);
+    if (task->tasks > 1)
+        set(facts, ORIGIN_LAYOUT, "OMP_NUM_THREADS", "%u", task->cpus_per_task);
+}
+
+static void set_rendezvous(struct facts *facts)
+{
+    const struct answer *answer = facts->answer;
+    uint32_t port = answer->port + PORT_MASTER;
+    set(facts, ORIGIN_ADDRESS, "MASTER_ADDR", "%s", answer->master_address);
+    set(facts, ORIGIN_PORT, "MASTER_PORT", "%u", port);
+    set(facts, ORIGIN_PORT, "COLL_PORT", "%u", answer->port + PORT_COLL);
+    set(facts, ORIGIN_PORT, "DDP_INIT_METHOD", "tcp://%s:%u", facts->host, port);
+    set(facts, ORIGIN_PORT, "JAX_COORDINATOR_ADDRESS", "%s:%u", facts->host,
+        answer->port + PORT_JAX);
+    set(facts, ORIGIN_RANDOM, "DDP_RUN_ID", "%s", answer->run_id);
+    set(facts, ORIGIN_RANDOM, "COLL_SECRET", "%s", answer->secret);
+}
+
+static void set_gpus(struct facts *facts)
+{
+    const struct report *task = facts->task;
+    set(facts, ORIGIN_GPUS, "DDP_GPUS_PER_NODE", "%u", task->gpus);
+    set(facts, ORIGIN_GPUS, "DDP_GPU_RANK", "%u", facts->answer->gpu_rank);
+    set(facts, ORIGIN_GPUS, "DDP_GPU_WORLD_SIZE", "%u", facts->answer->gpus);
+    if (!task->visible_gpus)
+        return;
+    uint32_t device = task->local_rank % task->visible_gpus;
+    bool alone = task->tasks == 1 || task->visible_gpus * task->tasks <= task->gpus;
+    char all[4 * GPUS_MOST] = "";
+    text_append(all, sizeof all, "%u", alone ? 0 : device);
+    for (uint32_t i = 1; alone && i < task->visible_gpus; i++)
+        text_append(all, sizeof all, ",%u", i);
+    set(facts, ORIGIN_GPUS, "DDP_DEVICE", "%u", device);
+    set(facts, ORIGIN_GPUS, "JAX_LOCAL_DEVICE_IDS", "%s", all);
+}
+
+/* Never PET_RDZV_ENDPOINT, which would beat the user's own --master-addr. */
+static void set_torchrun(struct facts *facts)
+{
+    const struct answer *answer = facts->answer;
+    set(facts, ORIGIN_TORCHRUN, "PET_NNODES", "%u", answer->nodes);
+    set(facts, ORIGIN_TORCHRUN, "PET_NODE_RANK", "%u", answer->node_rank);
+    set(facts, ORIGIN_TORCHRUN, "PET_MASTER_ADDR", "%s", answer->master_address);
+    set(facts, ORIGIN_TORCHRUN, "PET_MASTER_PORT", "%u", answer->port + PORT_MASTER);
+    set(facts, ORIGIN_TORCHRUN, "PET_RDZV_ID", "%s", answer->run_id);
+    if (facts->task->gpus)
+        set(facts, ORIGIN_TORCHRUN, "PET_NPROC_PER_NODE", "%u", facts->task->gpus);
+}
+
+static void set_network(struct facts *facts)
+{
+    const char *interface = facts->answer->endpoint.interface;
+    if (*facts->task->net) {
+        set(facts, ORIGIN_NET, "GLOO_SOCKET_IFNAME", "%s", interface);
+        /* Without the '=', NCCL takes eth1 for a prefix of eth10. */
+        set(facts, ORIGIN_NET, "NCCL_SOCKET_IFNAME", "=%s", interface);
+        set(facts, ORIGIN_NET, "COLL_NET", "%s", facts->task->net);
+        set(facts, ORIGIN_NET, "OMPI_MCA_btl_tcp_if_include", "%s", interface);
+    } else if (facts->task->hostname_is_useless) {
+        set(facts, ORIGIN_HOSTNAME, "GLOO_SOCKET_IFNAME", "%s", interface);
+    }
+}
+
+static void set_profiles(struct facts *facts)
+{
+    const struct answer *answer = facts->answer;
+    if (facts->task->profiles & PROFILE_DEEPSPEED) {
+        set(facts, ORIGIN_PROFILE, "LOCAL_SIZE", "%u", facts->task->tasks);
+        set(facts, ORIGIN_PROFILE, "CROSS_RANK", "%u", answer->node_rank);
+        set(facts, ORIGIN_PROFILE, "CROSS_SIZE", "%u", answer->nodes);
+    }
+    if (facts->task->profiles & PROFILE_NEURON) {
+        set(facts, ORIGIN_PROFILE, "TORCHELASTIC_RUN_ID", "%s", answer->run_id);
+        set(facts, ORIGIN_PROFILE, "NEURON_RT_ROOT_COMM_ID", "%s:%u", facts->host,
+            answer->port + PORT_NEURON);
+    }
+}
+
+void variables_compute(const struct report *task, const struct answer *answer,
+                       struct values *values)
+{
+    struct facts facts = {task, answer, values, ""};
+    bool ipv6 = network_is_ipv6(answer->master_address);
+    text_append(facts.host, sizeof facts.host, ipv6 ? "[%s]" : "%s", answer->master_address);
+    values->count = 0;
+    set_layout(&facts);
+    set_rendezvous(&facts);
+    if (answer->gpus)
+        set_gpus(&facts);
+    if (answer->nodes == task->world_size)
+        set_torchrun(&facts);
+    set_network(&facts);
+    set_profiles(&facts);
+}
+
+const char *variables_value(const struct values *values, const char *name)
+{
+    for (const struct value *value = values->at; value < values->at + values->count; value++)
+        if (strcmp(value->name, name) == 0)
+            return value->origin == ORIGIN_USER ? NULL : value->text;
+    return NULL;
+}

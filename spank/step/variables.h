@@ -1,0 +1,57 @@
+/* Every variable that --ddp sets or removes. Pure: facts in, values out. */
+#ifndef DDP_VARIABLES_H
+#define DDP_VARIABLES_H
+
+#include "spank/step/message.h"
+
+/* What happens to a value that the task inherits from its user. */
+enum policy {
+    POLICY_DEFAULT,    /* it stays */
+    POLICY_OVERRIDE,   /* it stays unless we have one */
+    POLICY_RENDEZVOUS, /* it is replaced or removed */
+    POLICY_FOREIGN,    /* it is removed; we never set one */
+};
+
+struct variable {
+    const char *name;
+    enum policy policy;
+};
+
+/* Ends with a NULL name. Defaults come first, so that their indices fit the bits of `kept`. */
+extern const struct variable variables[];
+
+enum origin {
+    ORIGIN_LAYOUT,
+    ORIGIN_ADDRESS,
+    ORIGIN_PORT,
+    ORIGIN_RANDOM,
+    ORIGIN_GPUS,
+    ORIGIN_TORCHRUN,
+    ORIGIN_NET,
+    ORIGIN_HOSTNAME,
+    ORIGIN_PROFILE,
+    ORIGIN_USER, /* a default that gave way; it has no value */
+    ORIGIN_COUNT
+};
+
+struct value {
+    const char *name;
+    enum origin origin;
+    char text[4 * GPUS_MOST];
+};
+
+struct values {
+    size_t count;
+    struct value at[40];
+};
+
+void variables_compute(const struct report *task, const struct answer *answer,
+                       struct values *values);
+
+/* NULL if the task gets no such value from us. */
+const char *variables_value(const struct values *values, const char *name);
+
+/* The index in `variables`, or -1. */
+int variables_index(const char *name);
+
+#endif
