@@ -48,3 +48,5 @@ install-library: $(LIBCOLL)
 	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@VERSION@|$(VERSION)|' \
 	    -e 's|@RPATH@|$(COLL_PC_RPATH)|' libcoll/coll.pc.in | \
 	    install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/coll.pc"
+
+$(BUILD)/tests/value_test: $(call objects,libcoll/base/value.c)
