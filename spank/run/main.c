@@ -15,7 +15,7 @@ enum { EXIT_USAGE = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 static const struct option_help own_help[FLAG_COUNT] = {
     [FLAG_FOLDER] = {"meeting-dir", "DIR", "A folder that all nodes share (default: your home)",
                      required_argument},
-    [FLAG_TIMEOUT] = {"timeout", "SECONDS", "How long to wait for every task (default: 900)",
+    [FLAG_TIMEOUT] = {"timeout", "DURATION", "How long to wait for every task (default: 15m)",
                       required_argument},
     [FLAG_HELP] = {"help", NULL, "Print this text", no_argument},
     [FLAG_VERSION] = {"version", NULL, "Print the version", no_argument},
@@ -55,10 +55,9 @@ static void apply_flag(struct meeting *meeting, int flag)
     } else if (flag == FLAG_FOLDER) {
         meeting->folder = optarg;
     } else if (flag == FLAG_TIMEOUT) {
-        char digits[16];
-        if (!text_trim(digits, sizeof digits, optarg, strlen(optarg)) ||
-            !text_number(digits, 1, TIMEOUT_LONGEST, &meeting->timeout)) {
-            fail(&problem, "--timeout: give seconds, from 1 to %d", TIMEOUT_LONGEST);
+        struct problem cause;
+        if (!options_parse_duration(optarg, 1, &meeting->timeout, &cause)) {
+            fail(&problem, "--timeout: %s", cause.text);
             quit(EXIT_USAGE, &problem);
         }
     } else if (flag == FLAG_VERSION) {

@@ -51,7 +51,10 @@ static bool is_inherited_again(enum option_id id, const char *value)
 
 static bool may_cancel(const char *word)
 {
-    return text_starts_with(word, "--ddp=") && strcasestr(word, "off");
+    struct options options = {.on = true};
+    struct problem ignored;
+    return text_starts_with(word, "--ddp=") &&
+           options_set(&options, OPTION_DDP, word + strlen("--ddp="), &ignored) && !options.on;
 }
 
 static int on_option(int id, const char *value, int remote)

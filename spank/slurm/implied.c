@@ -111,8 +111,8 @@ bool implied_restart(const struct site *site, struct problem *problem)
     struct additions additions = {0};
     /* Not the present environment, where srun has stored the MPI type that it settled on. */
     bool done = invocation_read("environ", &additions.environment, problem);
-    if (done && site->pmix && !original(&additions, MPI_VARIABLE) && pmix_is_wanted())
-        imply(&additions, MPI_VARIABLE, "pmix");
+    if (done && site->mpi != MPI_NEVER && !original(&additions, MPI_VARIABLE) && pmix_is_wanted())
+        imply(&additions, MPI_VARIABLE, site->mpi_type);
     if (site->kill_on_bad_exit)
         imply(&additions, KILL_VARIABLE, "1");
     imply_cpus(&additions);

@@ -3,7 +3,6 @@
 #include "spank/base/ports.h"
 #include "spank/base/record.h"
 #include "spank/step/command.h"
-#include "spank/step/site.h"
 
 #include <string.h>
 
@@ -28,7 +27,7 @@ static const struct field lasting_ticket_fields[] = {
 };
 
 static const struct field ticket_fields[] = {
-    {NUMBER(ticket, timeout, TIMEOUT_LONGEST)},
+    {NUMBER(ticket, timeout, DURATION_LONGEST)},
     {NUMBER(ticket, options.profiles, PROFILE_ALL)},
     {NUMBER(ticket, options.port, PORT_LAST_BLOCK)},
     {TEXT(ticket, options.net)},

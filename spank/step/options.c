@@ -1,27 +1,31 @@
 #include "spank/step/options.h"
 
+#include "libcoll/base/value.h"
 #include "spank/base/ports.h"
 
 #include <getopt.h>
 #include <string.h>
 #include <strings.h>
 
+#define PROFILE_NAMES "mpi, deepspeed, neuron, apptainer"
+
 const struct option_help options_help[OPTION_COUNT] = {
     [OPTION_DDP] = {"ddp", "[PROFILE,...]",
-                    "Set up distributed training. Profiles: deepspeed, neuron, apptainer; or off",
+                    "Set up distributed training. Profiles: " PROFILE_NAMES "; or off",
                     optional_argument},
     [OPTION_NET] = {"ddp-net", "SUBNET|INTERFACE", "The network that training uses",
                     required_argument},
     [OPTION_PORT] = {"ddp-port", "N", "Use the eight ports from N, or fail", required_argument},
-    [OPTION_EXPLAIN] = {"ddp-explain", NULL,
+    [OPTION_EXPLAIN] = {"ddp-explain", "[on|off]",
                         "Print ranks, nodes, devices, addresses and where each value came from",
-                        no_argument},
+                        optional_argument},
 };
 
 static const struct {
     const char *name;
     enum profile bit;
 } known_profiles[] = {
+    {"mpi", PROFILE_MPI},
     {"deepspeed", PROFILE_DEEPSPEED},
     {"neuron", PROFILE_NEURON},
     {"apptainer", PROFILE_APPTAINER},
@@ -40,26 +44,43 @@ bool options_parse_profiles(const char *list, uint32_t *profiles, struct problem
         while (i < COUNT_OF(known_profiles) && strcasecmp(word, known_profiles[i].name) != 0)
             i++;
         if (i == COUNT_OF(known_profiles))
-            return fail(problem, "'%s' is no profile: choose from deepspeed, neuron, apptainer",
-                        word);
+            return fail(problem, "'%s' is no profile: choose from " PROFILE_NAMES, word);
         found |= known_profiles[i].bit;
     }
     *profiles = found;
     return true;
 }
 
-static bool set_ddp(struct options *options, const char *value, struct problem *problem)
+bool options_parse_switch(const char *text, bool *on, struct problem *problem)
+{
+    return value_switch(text, on) || fail(problem, "give " VALUE_SWITCH_FORMS);
+}
+
+bool options_parse_duration(const char *text, uint32_t least, uint32_t *seconds,
+                            struct problem *problem)
+{
+    double exact;
+    if (!value_duration(text, &exact) || exact < least || exact > DURATION_LONGEST)
+        return fail(problem, "give " VALUE_DURATION_FORMS ", from %u s to 7 days", least);
+    *seconds = (uint32_t)exact + (exact > (uint32_t)exact);
+    return true;
+}
+
+/* sbatch hands an option without a value on as "(null)". */
+static const char *on_if_bare(const char *value)
 {
     char word[8];
     bool fits = text_trim(word, sizeof word, value, strlen(value));
-    if (fits && strcasecmp(word, "off") == 0) {
-        options->on = false;
+    return fits && (!*word || strcmp(word, "(null)") == 0) ? "on" : value;
+}
+
+/* A switch keeps inherited profiles. */
+static bool set_ddp(struct options *options, const char *value, struct problem *problem)
+{
+    if (value_switch(on_if_bare(value), &options->on))
         return true;
-    }
-    /* sbatch hands a bare --ddp on as "(null)". A bare one keeps inherited profiles. */
-    bool bare = fits && (!*word || strcmp(word, "(null)") == 0);
-    if (!bare && !options_parse_profiles(value, &options->profiles, problem)) {
-        text_append(problem->text, sizeof problem->text, ", or give off alone");
+    if (!options_parse_profiles(value, &options->profiles, problem)) {
+        text_append(problem->text, sizeof problem->text, ", or give on or off alone");
         return false;
     }
     options->on = true;
@@ -88,6 +109,6 @@ bool options_set(struct options *options, enum option_id id, const char *value,
     else if (id == OPTION_PORT)
         valid = set_port(options, value, &cause);
     else
-        options->explain = true;
+        valid = options_parse_switch(on_if_bare(value), &options->explain, &cause);
     return valid || fail(problem, "--%s: %s", options_help[id].name, cause.text);
 }

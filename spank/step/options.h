@@ -4,7 +4,15 @@
 
 #include "spank/base/network.h"
 
-enum profile { PROFILE_DEEPSPEED = 1, PROFILE_NEURON = 2, PROFILE_APPTAINER = 4, PROFILE_ALL = 7 };
+enum profile {
+    PROFILE_DEEPSPEED = 1,
+    PROFILE_NEURON = 2,
+    PROFILE_APPTAINER = 4,
+    PROFILE_MPI = 8,
+    PROFILE_ALL = 15
+};
+
+enum { DURATION_LONGEST = 7 * 24 * 3600 };
 
 struct options {
     bool on, explain;
@@ -26,6 +34,11 @@ extern const struct option_help options_help[OPTION_COUNT];
 bool options_set(struct options *options, enum option_id id, const char *value,
                  struct problem *problem);
 
+/* Readers of values, for the site's arguments and ddp-run's flags too. */
 bool options_parse_profiles(const char *list, uint32_t *profiles, struct problem *problem);
+bool options_parse_switch(const char *text, bool *on, struct problem *problem);
+/* In seconds, rounded up, from `least` to DURATION_LONGEST. */
+bool options_parse_duration(const char *text, uint32_t least, uint32_t *seconds,
+                            struct problem *problem);
 
 #endif

@@ -1,15 +1,21 @@
 #include "spank/step/site.h"
 
+#include "libcoll/base/value.h"
 #include "spank/base/ports.h"
 #include "spank/step/options.h"
 
+#include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 /* The ports lie below the kernel's ephemeral range, and below PyTorch's customary 29400 and
  * 29500. The timeout leaves a node time to import a container image. */
 const struct site site_defaults = {
-    .port_low = 20000, .port_high = 28999, .pmix = true, .kill_on_bad_exit = true, .timeout = 900};
+    .port_low = 20000,
+    .port_high = 28999,
+    .mpi_type = "pmix",
+    .kill_on_bad_exit = true,
+    .timeout = 900,
+};
 
 static bool set_ports(struct site *site, char *value, struct problem *problem)
 {
@@ -25,32 +31,48 @@ static bool set_net(struct site *site, char *value, struct problem *problem)
     return network_parse(value, site->net, problem);
 }
 
-static bool choose(const char *value, const char *yes, const char *no, bool *choice,
-                   struct problem *problem)
+static void lower(char *text)
 {
-    *choice = strcasecmp(value, yes) == 0;
-    return *choice || strcasecmp(value, no) == 0 || fail(problem, "give %s or %s", yes, no);
+    for (; *text; text++)
+        *text = (char)(*text == '-' ? '_' : tolower((unsigned char)*text));
 }
 
 static bool set_mpi(struct site *site, char *value, struct problem *problem)
 {
-    return choose(value, "pmix", "none", &site->pmix, problem);
+    bool on = false;
+    uint32_t version;
+    lower(value);
+    if (strcmp(value, "auto") == 0) {
+        site->mpi = MPI_WHERE_NEEDED;
+    } else if (strcmp(value, "none") == 0 || value_switch(value, &on)) {
+        site->mpi = on ? MPI_ALWAYS : MPI_NEVER;
+    } else if (strcmp(value, "pmix") == 0 ||
+               (text_starts_with(value, "pmix_v") &&
+                text_number(value + strlen("pmix_v"), 1, 99, &version))) {
+        site->mpi = MPI_ALWAYS;
+        text_copy(site->mpi_type, sizeof site->mpi_type, value);
+    } else {
+        return fail(problem, "give auto, none, pmix, or a version such as pmix_v4");
+    }
+    return true;
 }
 
 static bool set_kill(struct site *site, char *value, struct problem *problem)
 {
-    return choose(value, "yes", "no", &site->kill_on_bad_exit, problem);
+    return options_parse_switch(value, &site->kill_on_bad_exit, problem);
 }
 
 static bool set_profile(struct site *site, char *value, struct problem *problem)
 {
-    return options_parse_profiles(value, &site->profiles, problem);
+    bool on = false;
+    lower(value);
+    bool none = strcmp(value, "none") == 0 || (value_switch(value, &on) && !on);
+    return options_parse_profiles(none ? "" : value, &site->profiles, problem);
 }
 
 static bool set_timeout(struct site *site, char *value, struct problem *problem)
 {
-    return text_number(value, 1, TIMEOUT_LONGEST, &site->timeout) ||
-           fail(problem, "give seconds, from 1 to %d", TIMEOUT_LONGEST);
+    return options_parse_duration(value, 1, &site->timeout, problem);
 }
 
 static const struct {
@@ -61,6 +83,16 @@ static const struct {
     {"kill_on_bad_exit", set_kill}, {"profile", set_profile}, {"timeout", set_timeout},
 };
 
+/* Slurm leaves quotes in. */
+static char *unquoted(char *value)
+{
+    size_t length = strlen(value);
+    if (length < 2 || !strchr("\"'", *value) || value[length - 1] != *value)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
 static bool apply(struct site *site, const char *argument, struct problem *problem)
 {
     char copy[128], *value = copy;
@@ -68,11 +100,16 @@ static bool apply(struct site *site, const char *argument, struct problem *probl
         return fail(problem, "it is too long");
     if (!*copy)
         return true; /* the carriage return of a DOS line end */
-    const char *name = strsep(&value, "=");
+    char *name = strsep(&value, "=");
+    lower(name);
     for (size_t i = 0; value && i < COUNT_OF(settings); i++)
-        if (strcasecmp(name, settings[i].name) == 0)
-            return settings[i].set(site, value, problem);
-    return fail(problem, "choose from ports=, net=, mpi=, kill_on_bad_exit=, profile=, timeout=");
+        if (strcmp(name, settings[i].name) == 0)
+            return settings[i].set(site, unquoted(value), problem);
+    fail(problem, "choose from");
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        text_append(problem->text, sizeof problem->text, "%s %s=", i ? "," : "", settings[i].name);
+    text_append(problem->text, sizeof problem->text, ", with no space around the =");
+    return false;
 }
 
 bool site_parse(struct site *site, int count, char *const *arguments, struct problem *problem)

@@ -4,12 +4,15 @@
 
 #include "spank/base/network.h"
 
-enum { TIMEOUT_LONGEST = 7 * 24 * 3600 };
+/* Which --ddp steps are given PMIx, besides those with the profile mpi. */
+enum site_mpi { MPI_WHERE_NEEDED, MPI_ALWAYS, MPI_NEVER };
 
 struct site {
     uint32_t port_low, port_high;
     char net[NETWORK_NAME_SIZE];
-    bool pmix, kill_on_bad_exit;
+    enum site_mpi mpi;
+    char mpi_type[16]; /* Slurm's name: pmix, pmix_v4 */
+    bool kill_on_bad_exit;
     uint32_t profiles;
     uint32_t timeout; /* seconds */
 };

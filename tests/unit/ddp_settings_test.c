@@ -29,10 +29,52 @@ static void options_take_values_as_people_type_them(void **state)
     }
 }
 
+static void switches_have_every_usual_spelling(void **state)
+{
+    const char *words[] = {"0", "1", "off", "ON", "False", "true", " no", "Yes\r"};
+    struct options options = {.on = true, .explain = true};
+    struct problem problem;
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        struct site site;
+        char argument[32] = "Kill-On-Bad-Exit=";
+        text_append(argument, sizeof argument, "%s", words[i]);
+        assert_true(site_parse(&site, 1, (char *[]){argument}, &problem));
+        assert_true(options_set(&options, OPTION_DDP, words[i], &problem));
+        assert_true(options_set(&options, OPTION_EXPLAIN, words[i], &problem));
+        assert_int_equal(site.kill_on_bad_exit + options.on + options.explain, i % 2 * 3);
+    }
+}
+
+static void site_arguments_take_values_as_people_type_them(void **state)
+{
+    const struct {
+        char *argument;
+        uint32_t seconds;
+    } timeouts[] = {{"timeout=90s", 90},
+                    {"timeout=10m", 600},
+                    {"timeout=2H", 7200},
+                    {"timeout=00:30:00", 1800},
+                    {"timeout='1.5'", 2}};
+    struct site site;
+    struct problem problem;
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(timeouts); i++) {
+        assert_true(site_parse(&site, 1, &timeouts[i].argument, &problem));
+        assert_int_equal(site.timeout, timeouts[i].seconds);
+    }
+    char *arguments[] = {"profile=mpi", "profile=None", "mpi=PMIx_v4", "net=\"Ib-0\""};
+    assert_true(site_parse(&site, COUNT_OF(arguments), arguments, &problem));
+    assert_true(!site.profiles && site.mpi == MPI_ALWAYS);
+    assert_string_equal(site.mpi_type, "pmix_v4");
+    assert_string_equal(site.net, "Ib-0");
+}
+
 static void wrong_options_are_named_and_change_nothing(void **state)
 {
     const char *wrong[OPTION_COUNT][12] = {
-        [OPTION_DDP] = {"deepsped", "off,neuron", "neuron;ls", "%n"},
+        [OPTION_DDP] = {"deepsped", "2", "none", "off,neuron", "neuron;ls", "%n"},
+        [OPTION_EXPLAIN] = {"maybe"},
         [OPTION_PORT] = {"", "1023", "65529", "-1", "+2000", "2000x", "0x800", "4294969296"},
         [OPTION_NET] = {"", "10.0.0.1", "10.0.0/24", "10.0.0.256/8", "10.0.0.0/33", "10.0.0.0/",
                         "fd00::1", "fd00::/129", "fe80::/64", "eth0,eth1", "sixteen-letters0"},
@@ -56,12 +98,13 @@ static void site_arguments_replace_the_defaults(void **state)
     (void)state;
     assert_true(site_parse(&site, 0, NULL, &problem));
     assert_true(site.port_low == 20000 && site.port_high == 28999 && site.timeout == 900);
-    assert_true(site.pmix && site.kill_on_bad_exit && !site.profiles && !*site.net);
+    assert_true(site.mpi == MPI_WHERE_NEEDED && site.kill_on_bad_exit && !site.profiles &&
+                !*site.net);
     char *arguments[] = {"PORTS=1024-1031", "net=ib0",     "mpi=None", "kill_on_bad_exit=no",
                          "profile=neuron",  "timeout=5\r", "\r"};
     assert_true(site_parse(&site, COUNT_OF(arguments), arguments, &problem));
     assert_true(site.port_low == 1024 && site.port_high == 1031 && site.timeout == 5);
-    assert_true(!site.pmix && !site.kill_on_bad_exit && site.profiles == PROFILE_NEURON);
+    assert_true(site.mpi == MPI_NEVER && !site.kill_on_bad_exit && site.profiles == PROFILE_NEURON);
     assert_string_equal(site.net, "ib0");
 }
 
@@ -76,9 +119,13 @@ static void wrong_site_arguments_are_named(void **state)
                      "net=",
                      "mpi=pmi2",
                      "kill_on_bad_exit=2",
-                     "profile=off",
+                     "profile=on",
                      "timeout=0",
-                     "timeout=15m",
+                     "timeout=8d",
+                     "timeout=15x",
+                     "mpi=pmix_v",
+                     "mpi=pmix_v4/../x",
+                     "net='",
                      "colour=red"};
     (void)state;
     for (size_t i = 0; i < COUNT_OF(wrong); i++) {
@@ -180,6 +227,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_take_values_as_people_type_them),
+        cmocka_unit_test(switches_have_every_usual_spelling),
+        cmocka_unit_test(site_arguments_take_values_as_people_type_them),
         cmocka_unit_test(wrong_options_are_named_and_change_nothing),
         cmocka_unit_test(site_arguments_replace_the_defaults),
         cmocka_unit_test(wrong_site_arguments_are_named),
