@@ -1,17 +1,7 @@
-BENCH_WORKLOAD := $(call objects,contrib/bench/workload.c contrib/bench/pattern.c)
-BENCH_LIBCOLL := $(call objects,contrib/bench/libcoll.c) $(LIBCOLL)
+BENCH_WORKLOAD := $(call objects,libcoll/tools/bench/workload.c libcoll/tools/bench/pattern.c)
+BENCH_LIBCOLL := $(call objects,libcoll/tools/bench/libcoll.c) $(LIBCOLL)
 
-$(BUILD)/bin/coll-bench: MODULE_LIBS = $(LINK_LIBCOLL) -ljansson
-$(BUILD)/bin/coll-bench: $(call objects,contrib/bench/coll-bench.c contrib/bench/options.c) \
-    $(BENCH_WORKLOAD) $(BENCH_LIBCOLL)
-	$(link)
-
-.PHONY: install-coll-bench bench-peers bench-workers bench-coll
-all: $(BUILD)/bin/coll-bench
-install: install-coll-bench
-install-coll-bench: $(BUILD)/bin/coll-bench
-	install -D -t "$(DESTDIR)$(PREFIX)/bin" $<
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" contrib/bench/coll-bench.1
+.PHONY: bench-peers bench-workers bench-coll
 
 # The comparison has a worker for each library that is installed.
 WORKER := $(BUILD)/bench/worker

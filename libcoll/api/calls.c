@@ -1,7 +1,7 @@
 /* The calls that move data: their argument checks, and their way into the engine. */
 #include "libcoll/api/check.h"
-#include "libcoll/api/setup.h"
 #include "libcoll/engine/engine.h"
+#include "libcoll/world/setup.h"
 
 /* Marks a blocking call, so that NULL can be refused in an `i` form. */
 static coll_request_t *blocking;

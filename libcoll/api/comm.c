@@ -1,7 +1,7 @@
 /* The life of a communicator, and what it can be asked. */
 #include "libcoll/api/check.h"
-#include "libcoll/api/setup.h"
 #include "libcoll/engine/engine.h"
+#include "libcoll/world/setup.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "libcoll/api/check.h"
-#include "libcoll/api/setup.h"
 #include "libcoll/engine/engine.h"
+#include "libcoll/world/setup.h"
 
 #include <stdlib.h>
 

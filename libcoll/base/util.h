@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <time.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, HOST_BYTES = 72 };
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 

@@ -112,11 +112,11 @@ static void flush(control_t *control)
     for (bool queued = true; queued && clock_seconds() < until;) {
         watch_t watch = {.until = until};
         for (int i = 0; i < control->neighbour_count; i++) {
-            link_t *link = &control->neighbours[i].link;
-            for (frame_t frame; link_receive(link, &frame);)
+            channel_t *channel = &control->neighbours[i].channel;
+            for (frame_t frame; channel_receive(channel, &frame);)
                 continue;
-            if (link->queued && !link->error)
-                link_watch(link, &watch);
+            if (channel->queued && !channel->error)
+                channel_watch(channel, &watch);
         }
         queued = watch.count > 0;
         if (queued)
@@ -143,11 +143,11 @@ void control_close(control_t *control)
         entry = &(*entry)->next;
     *entry = control->next;
     for (int i = 0; i < control->neighbour_count; i++) {
-        link_close(&control->neighbours[i].link);
+        channel_close(&control->neighbours[i].channel);
         free(control->neighbours[i].gathered);
         free(control->neighbours[i].last_words);
     }
-    door_close(&control->door);
+    listener_close(&control->listener);
     dial_stop(&control->dial);
     dial_stop(&control->probe.dial);
     close(control->wake_fd);

@@ -1,6 +1,6 @@
 /*
  * Addresses travel only when asked for. Each rank on the way keeps a copy and merges requests, so
- * an address crosses each link of the tree at most once.
+ * an address crosses each channel of the tree at most once.
  */
 #include "libcoll/control/state.h"
 
@@ -17,7 +17,7 @@ static void store(control_t *control, entry_t *entry, size_t bytes)
     listing->entry = entry;
     for (int i = 0; i < control->neighbour_count; i++)
         if (listing->wanted_by >> i & 1)
-            link_send(&control->neighbours[i].link, MESSAGE_ENTRY, entry, bytes);
+            channel_send(&control->neighbours[i].channel, MESSAGE_ENTRY, entry, bytes);
 }
 
 static bool publish(control_t *control, uint32_t key, const void *value, size_t bytes)
@@ -40,8 +40,8 @@ static void request(control_t *control, uint32_t key)
         return;
     listing->requested = true;
     if (owner != tree->rank)
-        link_send(&control->neighbours[FIRST_CHILD + tree_route(tree, owner)].link, MESSAGE_WANT,
-                  &key, sizeof key);
+        channel_send(&control->neighbours[FIRST_CHILD + tree_route(tree, owner)].channel,
+                     MESSAGE_WANT, &key, sizeof key);
     else if ((int)key >= tree->size && !publish(control, key, &control->contact, sizeof(contact_t)))
         verdict_own_failure(control, COLL_ERR_RESOURCE, "out of memory");
 }
@@ -49,13 +49,13 @@ static void request(control_t *control, uint32_t key)
 void directory_receive(control_t *control, neighbour_t *from, const frame_t *frame)
 {
     if (frame->type == MESSAGE_ENTRY) {
-        store(control, link_take(&from->link), frame->size);
+        store(control, channel_take(&from->channel), frame->size);
         return;
     }
     uint32_t key = *(const uint32_t *)frame->body;
     listing_t *listing = &control->directory[key];
     if (listing->entry)
-        link_send(&from->link, MESSAGE_ENTRY, listing->entry, listing->bytes);
+        channel_send(&from->channel, MESSAGE_ENTRY, listing->entry, listing->bytes);
     listing->wanted_by |= 1U << (from - control->neighbours);
     request(control, key);
 }

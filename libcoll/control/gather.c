@@ -40,9 +40,9 @@ static void pass_up(control_t *control)
     }
     if (tree->parent < 0)
         deliver(control, table);
-    link_send(&parent->link, MESSAGE_GATHER, subtree,
-              (size_t)(tree->end - tree->rank) * gather->bytes);
-    if (parent->link.queued || parent->link.error)
+    channel_send(&parent->channel, MESSAGE_GATHER, subtree,
+                 (size_t)(tree->end - tree->rank) * gather->bytes);
+    if (parent->channel.queued || parent->channel.error)
         loop_wake(control);
 }
 
@@ -51,14 +51,14 @@ void gather_receive(control_t *control, neighbour_t *from, const frame_t *frame)
     const gather_t *gather = &control->gather;
     if (frame->type == MESSAGE_GATHER) {
         free(from->gathered);
-        from->gathered = link_take(&from->link);
+        from->gathered = channel_take(&from->channel);
         from->gathered_bytes = frame->size;
         pass_up(control);
     } else if (gather->all && gather->completed < gather->entered &&
                frame->size == gather->bytes * (size_t)control->tree.size) {
         deliver(control, frame->body);
     } else {
-        from->link.error = EPROTO;
+        from->channel.error = EPROTO;
     }
 }
 

@@ -28,7 +28,8 @@ static coll_status_t listen_on(control_t *control, const char *net)
     if (status)
         return status;
     pthread_mutex_lock(&control_lock);
-    status = door_open(&control->door, hmac_key(contact->nonce, NONCE_BYTES), &contact->port);
+    status =
+        listener_open(&control->listener, hmac_key(contact->nonce, NONCE_BYTES), &contact->port);
     pthread_mutex_unlock(&control_lock);
     return status;
 }
@@ -104,7 +105,7 @@ static coll_status_t refuse_settings(control_t *control)
     return control->status;
 }
 
-static coll_status_t meet(control_t *control, control_t *parent)
+static coll_status_t gather_members(control_t *control, control_t *parent)
 {
     member_t *members = control->members;
     coll_status_t status =
@@ -139,7 +140,7 @@ static coll_status_t join_world(control_t *control, wireup_t *wireup, const verd
         verdict_own_failure(control, failure->status, failure->text);
     while (lacks_parent_contact(control) && !control->status)
         look_for_parent(control, wireup);
-    status = meet(control, NULL);
+    status = gather_members(control, NULL);
     if (status)
         linger(control, wireup);
     pthread_mutex_unlock(&control_lock);
@@ -252,7 +253,7 @@ coll_status_t control_join(control_t *control, control_t *parent, int rank, int 
     /* Members that have not joined can be told only through the parent. */
     if (status)
         verdict_own_failure(parent, status, coll_last_error());
-    else if ((status = meet(control, parent)))
+    else if ((status = gather_members(control, parent)))
         verdict_pass_on(control, parent);
     pthread_mutex_unlock(&control_lock);
     return status;

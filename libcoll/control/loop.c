@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-static_assert(2 + DOOR_GUESTS + NEIGHBOURS + 2 * CONTACT_ADDRESSES <= WATCH_CAPACITY,
+static_assert(2 + LISTENER_CALLERS + NEIGHBOURS + 2 * CONTACT_ADDRESSES <= WATCH_CAPACITY,
               "a watch holds all descriptors of a control");
 
 void loop_wake(const control_t *control)
@@ -26,10 +26,10 @@ void loop_tell(control_t *control, int first, const neighbour_t *except, message
                const void *body, size_t size)
 {
     for (int i = first; i < control->neighbour_count; i++) {
-        link_t *link = &control->neighbours[i].link;
+        channel_t *channel = &control->neighbours[i].channel;
         if (&control->neighbours[i] != except)
-            link_send(link, type, body, size);
-        if (link->queued || link->error)
+            channel_send(channel, type, body, size);
+        if (channel->queued || channel->error)
             loop_wake(control);
     }
 }
@@ -48,7 +48,7 @@ void goodbye_advance(control_t *control)
     if (all && control->tree.parent < 0)
         finish_goodbye(control);
     else if (all)
-        link_send(&control->neighbours[PARENT].link, MESSAGE_GOODBYE, NULL, 0);
+        channel_send(&control->neighbours[PARENT].channel, MESSAGE_GOODBYE, NULL, 0);
 }
 
 static void dispatch(control_t *control, neighbour_t *from, const frame_t *frame)
@@ -67,7 +67,7 @@ static void dispatch(control_t *control, neighbour_t *from, const frame_t *frame
         break;
     case MESSAGE_LAST_WORDS:
         free(from->last_words);
-        from->last_words = link_take(&from->link);
+        from->last_words = channel_take(&from->channel);
         from->last_words_at = clock_seconds();
         break;
     case MESSAGE_GOODBYE:
@@ -84,34 +84,34 @@ static void dispatch(control_t *control, neighbour_t *from, const frame_t *frame
 
 static void serve_neighbour(control_t *control, neighbour_t *neighbour)
 {
-    link_t *link = &neighbour->link;
-    for (frame_t frame; link_receive(link, &frame);) {
+    channel_t *channel = &neighbour->channel;
+    for (frame_t frame; channel_receive(channel, &frame);) {
         if (!message_valid(&frame, control->tree.size, neighbour->ranks))
-            link->error = EPROTO;
+            channel->error = EPROTO;
         else if (!control->status && !control->left)
             dispatch(control, neighbour, &frame);
     }
-    int error = link->error;
+    int error = channel->error;
     if (!error)
         return;
     if (error == ENOMEM)
-        link->error = 0; /* Telling it why takes no memory. */
+        channel->error = 0; /* Telling it why takes no memory. */
     verdict_lost_neighbour(control, neighbour, error);
-    link_close(link);
+    channel_close(channel);
 }
 
-static void attach(control_t *control, neighbour_t *neighbour, link_t *link)
+static void attach(control_t *control, neighbour_t *neighbour, channel_t *channel)
 {
-    neighbour->link = link_move(link);
-    neighbour->link.limit = message_limit(control->tree.size);
+    neighbour->channel = channel_move(channel);
+    neighbour->channel.limit = message_limit(control->tree.size);
     neighbour->joined = true;
     if (control->status)
-        link_send(&neighbour->link, MESSAGE_VERDICT, &control->verdict, sizeof(verdict_t));
+        channel_send(&neighbour->channel, MESSAGE_VERDICT, &control->verdict, sizeof(verdict_t));
     pthread_cond_broadcast(&control->changed);
 }
 
 /* Only the newcomer hears a refusal; the job goes on without it. */
-static void admit_child(void *context, link_t *link, const frame_t *frame)
+static void admit_child(void *context, channel_t *channel, const frame_t *frame)
 {
     control_t *control = context;
     if (frame->type != MESSAGE_JOIN || !message_valid(frame, control->tree.size, 1))
@@ -128,25 +128,25 @@ static void admit_child(void *context, link_t *link, const frame_t *frame)
         verdict_add(&refusal, " has joined already; give each process its own rank");
     } else {
         control->members[child->rank] = join->member;
-        attach(control, child, link);
+        attach(control, child, channel);
         return;
     }
-    link_send(link, MESSAGE_VERDICT, &refusal, sizeof refusal);
+    channel_send(channel, MESSAGE_VERDICT, &refusal, sizeof refusal);
 }
 
 static void call_parent(control_t *control)
 {
     dial_t *dial = &control->dial;
-    link_t link = {0};
-    if (!dial_advance(dial, &link))
+    channel_t channel = {0};
+    if (!dial_advance(dial, &channel))
         return;
-    if (link.open) {
+    if (channel.open) {
         join_t join = {control->tree.rank, control->tree.size,
                        control->members[control->tree.rank]};
-        link_send(&link, MESSAGE_JOIN, &join, sizeof join);
-        attach(control, &control->neighbours[PARENT], &link);
+        channel_send(&channel, MESSAGE_JOIN, &join, sizeof join);
+        attach(control, &control->neighbours[PARENT], &channel);
     } else if (dial->error == EPIPE || dial->error == ECONNRESET || dial->error == ETIMEDOUT) {
-        /* A crowded door evicts its guests, and a network may come back. */
+        /* A crowded listener evicts its callers, and a network may come back. */
         contact_t contact = dial->contact;
         dial_start(dial, &contact, dial->key);
     } else {
@@ -157,9 +157,9 @@ static void call_parent(control_t *control)
 static void serve(control_t *control, watch_t *watch)
 {
     eventfd_read(control->wake_fd, &(eventfd_t){0});
-    door_serve(&control->door, admit_child, control);
-    if (control->door.error && !control->gather.completed) {
-        error_record("cannot accept a connection: %s", strerror(control->door.error));
+    listener_serve(&control->listener, admit_child, control);
+    if (control->listener.error && !control->gather.completed) {
+        error_record("cannot accept a connection: %s", strerror(control->listener.error));
         verdict_own_failure(control, COLL_ERR_RESOURCE, coll_last_error());
     }
     call_parent(control);
@@ -176,11 +176,11 @@ static void serve(control_t *control, watch_t *watch)
 void loop_watch(const control_t *control, watch_t *watch)
 {
     watch_add(watch, control->wake_fd, POLLIN);
-    door_watch(&control->door, watch);
+    listener_watch(&control->listener, watch);
     dial_watch(&control->dial, watch);
     dial_watch(&control->probe.dial, watch);
     for (int i = 0; i < control->neighbour_count; i++)
-        link_watch(&control->neighbours[i].link, watch);
+        channel_watch(&control->neighbours[i].channel, watch);
 }
 
 void *loop_run(void *argument)

@@ -2,8 +2,9 @@
 #ifndef COLL_CONTROL_MESSAGE_H
 #define COLL_CONTROL_MESSAGE_H
 
-#include "libcoll/control/history.h"
-#include "libcoll/control/judge.h"
+#include "libcoll/judge/history.h"
+#include "libcoll/judge/judge.h"
+#include "libcoll/socket/channel.h"
 
 enum { GATHER_BYTES = 256, ADDRESS_BYTES = 1 << 20 };
 

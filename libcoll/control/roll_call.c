@@ -1,7 +1,7 @@
 /*
  * A stalled rank's request climbs the tree, merging with others. The root then collects a record
  * of every rank and judges. Where a parent does not answer, its child does so for its own subtree.
- * A link carries one question at a time, so a stopped rank's socket never fills.
+ * A channel carries one question at a time, so a stopped rank's socket never fills.
  */
 #include "libcoll/control/state.h"
 
@@ -27,7 +27,8 @@ static record_t unanswered(const control_t *control, const neighbour_t *neighbou
     record_t record = hidden_by(control->tree.rank);
     record.idle = clock_seconds() - (neighbour->joined ? neighbour->asked_at : control->started_at);
     if (neighbour->joined)
-        record.presence = link_acknowledged(&neighbour->link) ? PRESENCE_STOPPED : PRESENCE_SILENT;
+        record.presence =
+            channel_acknowledged(&neighbour->channel) ? PRESENCE_STOPPED : PRESENCE_SILENT;
     else if (!neighbour->ranks && control->dial.active)
         record.presence = dial_connected(&control->dial) ? PRESENCE_STOPPED : PRESENCE_SILENT;
     else
@@ -44,7 +45,7 @@ static void ask_child(control_t *control, neighbour_t *child)
     if (child->stale || !child->joined)
         return;
     child->asked_at = clock_seconds();
-    link_send(&child->link, MESSAGE_ROLL_CALL, &control->roll.quote, sizeof(uint64_t));
+    channel_send(&child->channel, MESSAGE_ROLL_CALL, &control->roll.quote, sizeof(uint64_t));
 }
 
 static void open_roll(control_t *control, uint64_t quote, bool for_parent)
@@ -80,7 +81,7 @@ void roll_call_request(control_t *control)
         open_roll(control, 0, false);
     } else if (parent->asked_at == 0) {
         parent->asked_at = now;
-        link_send(&parent->link, MESSAGE_STALLED, NULL, 0);
+        channel_send(&parent->channel, MESSAGE_STALLED, NULL, 0);
     }
 }
 
@@ -104,7 +105,7 @@ static void receive_report(control_t *control, neighbour_t *child, const report_
 void roll_call_receive(control_t *control, neighbour_t *from, const frame_t *frame)
 {
     if (frame->type == MESSAGE_STALLED) {
-        link_send(&from->link, MESSAGE_HEARD, NULL, 0);
+        channel_send(&from->channel, MESSAGE_HEARD, NULL, 0);
         roll_call_request(control);
     } else if (frame->type == MESSAGE_HEARD) {
         from->asked_at = 0;
@@ -207,8 +208,8 @@ void roll_call_advance(control_t *control, watch_t *watch)
                 *record = unanswered(control, child);
         }
         if (control->roll.for_parent)
-            link_send(&control->neighbours[PARENT].link, MESSAGE_REPORT, report,
-                      report_bytes(tree->end - tree->rank));
+            channel_send(&control->neighbours[PARENT].channel, MESSAGE_REPORT, report,
+                         report_bytes(tree->end - tree->rank));
         else
             judge(control, report);
         free(report);

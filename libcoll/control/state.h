@@ -8,18 +8,18 @@
 #include "libcoll/control/control.h"
 #include "libcoll/control/message.h"
 #include "libcoll/control/tree.h"
-#include "libcoll/wireup/dial.h"
-#include "libcoll/wireup/door.h"
+#include "libcoll/socket/dial.h"
+#include "libcoll/socket/listener.h"
 
 #include <pthread.h>
 
 enum { PARENT, FIRST_CHILD, NEIGHBOURS = FIRST_CHILD + TREE_FANOUT };
 
 typedef struct {
-    link_t link;
+    channel_t channel;
     int rank;
     int ranks;       /* in a child's subtree; 0 for the parent */
-    bool joined;     /* the link is or has been open */
+    bool joined;     /* the channel is or has been open */
     bool leaving;    /* a child's subtree has said goodbye */
     double asked_at; /* when it was sent something that it has not answered yet, or 0 */
     bool stale;      /* that was an earlier roll call */
@@ -89,7 +89,7 @@ struct control {
     int wake_fd;
     pthread_cond_t changed;
 
-    door_t door;
+    listener_t listener;
     dial_t dial; /* to the parent */
     double dialled_at;
     bool parent_lost;   /* it cannot be called, so there is nobody to wait for */

@@ -1,5 +1,5 @@
 /* This rank's own stall: when it asks for a roll call, and what it answers to one. */
-#include "libcoll/control/descriptors.h"
+#include "libcoll/base/descriptors.h"
 #include "libcoll/control/state.h"
 
 #include <math.h>
@@ -113,11 +113,11 @@ static void probe_peers(control_t *control, double now)
             probe->peer = peer;
             probe->called_at = now;
         }
-        link_t link = {0};
-        if (probe->peer >= 0 &&
-            (!dial_advance(&probe->dial, &link) || !(link.open || is_shortage(probe->dial.error))))
+        channel_t channel = {0};
+        if (probe->peer >= 0 && (!dial_advance(&probe->dial, &channel) ||
+                                 !(channel.open || is_shortage(probe->dial.error))))
             return;
-        link_close(&link);
+        channel_close(&channel);
         probe->peer = -1;
         probe->step++;
     }

@@ -4,7 +4,7 @@
 
 #include "libcoll/base/error.h"
 #include "libcoll/control/control.h"
-#include "libcoll/engine/run.h"
+#include "libcoll/stage/run.h"
 #include "libcoll/transport/heap.h"
 
 #include <pthread.h>

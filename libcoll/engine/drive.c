@@ -1,8 +1,8 @@
 #include "libcoll/engine/drive.h"
 
-#include "libcoll/engine/link.h"
+#include "libcoll/engine/fabric.h"
 #include "libcoll/engine/queue.h"
-#include "libcoll/engine/stage.h"
+#include "libcoll/stage/stage.h"
 
 #include <poll.h>
 #include <sched.h>

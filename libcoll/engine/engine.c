@@ -2,7 +2,7 @@
 
 #include "libcoll/base/thread.h"
 #include "libcoll/engine/drive.h"
-#include "libcoll/engine/link.h"
+#include "libcoll/engine/fabric.h"
 #include "libcoll/engine/shortcut.h"
 
 /*
@@ -191,7 +191,7 @@ coll_status_t engine_wait(coll_request_t *request, bool *last)
 static bool linger(coll_comm_t *comm)
 {
     if (comm->ucx)
-        link_progress(comm);
+        fabric_progress(comm);
     double idle = drive_note_idle(comm);
     nanosleep(&(struct timespec){0, idle < CALLER_PATIENCE ? 20000 : 1000000}, NULL);
     return !queue_heed_verdict(comm);

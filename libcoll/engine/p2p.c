@@ -1,6 +1,6 @@
 #include "libcoll/engine/p2p.h"
 
-#include "libcoll/engine/link.h"
+#include "libcoll/engine/fabric.h"
 
 #include <stdio.h>
 
@@ -23,7 +23,7 @@ static chunk_t chunk_of(const coll_comm_t *comm, const call_t *call, size_t inde
     size_t rest = total_bytes(call) - offset;
     int sender = call->signature.kind == CALL_SEND ? comm->topology.rank : call->signature.root;
     return (chunk_t){offset, min_size(rest, most),
-                     LINK_USER_TAG | (uint64_t)sender << 40 | (uint64_t)call->tag << 4 |
+                     FABRIC_USER_TAG | (uint64_t)sender << 40 | (uint64_t)call->tag << 4 |
                          (rest <= most ? LAST_CHUNK : 0) | call->signature.dtype};
 }
 
@@ -36,7 +36,7 @@ static bool post_chunk(coll_comm_t *comm, coll_request_t *request, size_t chunks
     if (call->signature.kind == CALL_RECV)
         ucx_receive(comm->ucx, transfer, peer, chunk.bytes ? call->recv + chunk.offset : NULL,
                     chunk.bytes, chunk.tag, ~(uint64_t)CHECKED_BITS);
-    else if (link_connect(comm, peer))
+    else if (fabric_connect(comm, peer))
         ucx_send(comm->ucx, transfer, peer, chunk.bytes ? call->send + chunk.offset : NULL,
                  chunk.bytes, chunk.tag, request->posted + LANES < chunks);
     else
@@ -91,32 +91,32 @@ void p2p_enqueue(coll_comm_t *comm, coll_request_t *request)
 {
     request->follower = NULL;
     request->posted = request->finished = 0;
-    coll_request_t **link = &comm->messages;
-    while (*link && !same_channel(&(*link)->call, &request->call))
-        link = &(*link)->next;
-    if (*link)
-        (*link)->last_follower->follower = request;
+    coll_request_t **at = &comm->messages;
+    while (*at && !same_channel(&(*at)->call, &request->call))
+        at = &(*at)->next;
+    if (*at)
+        (*at)->last_follower->follower = request;
     else
-        *link = request;
-    (*link)->last_follower = request;
+        *at = request;
+    (*at)->last_follower = request;
 }
 
 bool p2p_advance(coll_comm_t *comm)
 {
     bool moved = false;
-    for (coll_request_t **link = &comm->messages; *link;) {
-        coll_request_t *request = *link;
+    for (coll_request_t **at = &comm->messages; *at;) {
+        coll_request_t *request = *at;
         progress_t progress = advance_request(comm, request);
         moved |= progress != STUCK;
         if (progress != FINISHED) {
-            link = &request->next;
+            at = &request->next;
             continue;
         }
         if (request->follower) {
             request->follower->next = request->next;
             request->follower->last_follower = request->last_follower;
         }
-        *link = request->follower ? request->follower : request->next;
+        *at = request->follower ? request->follower : request->next;
         request->done = true;
     }
     return moved;

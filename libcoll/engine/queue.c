@@ -1,8 +1,8 @@
 #include "libcoll/engine/queue.h"
 
-#include "libcoll/engine/link.h"
+#include "libcoll/engine/fabric.h"
 #include "libcoll/engine/p2p.h"
-#include "libcoll/engine/stage.h"
+#include "libcoll/stage/stage.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,7 +105,7 @@ void queue_add(coll_comm_t *comm, coll_request_t *request, const call_t *call, b
 {
     prepare(comm, request, call, detached);
     bool is_message = call->signature.kind >= CALL_SEND;
-    coll_status_t status = is_message && !comm->failure ? link_open(comm) : COLL_OK;
+    coll_status_t status = is_message && !comm->failure ? fabric_open(comm) : COLL_OK;
     if (status)
         control_fail(comm->control, status, coll_last_error());
 
@@ -142,7 +142,7 @@ bool queue_advance(coll_comm_t *comm)
     bool moved = advance_requests(comm);
     /* Polling TCP is a system call, so it comes second, and not at all for shared memory alone. */
     if (!moved && comm->ucx && (comm->messages || select_uses_messages(&comm->selector))) {
-        link_progress(comm);
+        fabric_progress(comm);
         moved = advance_requests(comm);
     }
     if (moved)

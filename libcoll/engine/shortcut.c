@@ -1,7 +1,7 @@
 #include "libcoll/engine/shortcut.h"
 
 #include "libcoll/engine/drive.h"
-#include "libcoll/engine/stage.h"
+#include "libcoll/stage/stage.h"
 
 static bool arrive(const coll_comm_t *comm, uint64_t token)
 {

@@ -1,6 +1,6 @@
 /*
  * A tiny blocking call in a node takes less time than queueing it. This does the exchange of
- * stage_exchange.c in a straight line, with the same layout, so each rank may go either way.
+ * stage/exchange.c in a straight line, with the same layout, so each rank may go either way.
  */
 #ifndef COLL_ENGINE_SHORTCUT_H
 #define COLL_ENGINE_SHORTCUT_H

@@ -45,17 +45,17 @@ static bool reserve(const node_t *node, uint64_t offset, size_t bytes)
 
 static void unmap_unused(heap_t *heap, const node_t *node)
 {
-    for (region_t **link = &heap->regions; *link;) {
-        region_t *region = *link;
+    for (region_t **entry = &heap->regions; *entry;) {
+        region_t *region = *entry;
         census_t *census = (census_t *)region->base;
         if (atomic_load(&census->freed) < node->size) {
-            link = &region->next;
+            entry = &region->next;
             continue;
         }
         if (atomic_fetch_add(&census->unmapped, 1) == node->size - 1)
             punch(node, region->offset, region->bytes);
         munmap(region->base, region->bytes);
-        *link = region->next;
+        *entry = region->next;
         free(region);
     }
 }

@@ -226,10 +226,10 @@ static void settle(transfer_t *transfer, ucs_status_t status)
 static void on_complete(void *request, ucs_status_t status, void *argument)
 {
     transfer_t *transfer = argument;
-    if (transfer->link) {
-        *transfer->link = transfer->next;
+    if (transfer->back) {
+        *transfer->back = transfer->next;
         if (transfer->next)
-            transfer->next->link = transfer->link;
+            transfer->next->back = transfer->back;
         ucp_request_free(request);
     }
     transfer->request = request;
@@ -264,9 +264,9 @@ static void track(ucx_t *ucx, transfer_t *transfer, ucs_status_ptr_t request)
     } else {
         transfer->request = request;
         transfer->next = ucx->pending;
-        transfer->link = &ucx->pending;
+        transfer->back = &ucx->pending;
         if (transfer->next)
-            transfer->next->link = &transfer->next;
+            transfer->next->back = &transfer->next;
         ucx->pending = transfer;
     }
     ucx_leave();

@@ -13,7 +13,7 @@ typedef struct {
 
 /* One send or receive. It must not move while it is pending. */
 typedef struct transfer {
-    struct transfer *next, **link; /* in the worker's list of pending ones */
+    struct transfer *next, **back; /* in the worker's list of pending ones */
     void *request;
     ucx_t *ucx;
     int peer;

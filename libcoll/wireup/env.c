@@ -2,7 +2,7 @@
 #include "libcoll/base/settings.h"
 #include "libcoll/base/signature.h"
 #include "libcoll/base/util.h"
-#include "libcoll/wireup/dial.h"
+#include "libcoll/socket/dial.h"
 #include "libcoll/wireup/store.h"
 #include "libcoll/wireup/wireup.h"
 
@@ -21,7 +21,7 @@ typedef struct {
     store_request_t request;
     store_t *store; /* on rank 0 */
     dial_t dial;
-    link_t link;
+    channel_t channel;
     bool reached; /* the store has answered for this init */
     double since;
 } env_t;
@@ -44,26 +44,26 @@ static coll_status_t env_put(wireup_t *wireup, const contact_t *mine)
 /* Makes or continues one request. Returns 0, or an errno: EAGAIN if it is still under way. */
 static int ask(env_t *env, store_reply_t *reply, double until)
 {
-    if (!env->dial.active && !env->link.open)
+    if (!env->dial.active && !env->channel.open)
         dial_start(&env->dial, &env->master, env->key);
     for (;;) {
-        if (dial_advance(&env->dial, &env->link)) {
-            if (!env->link.open)
+        if (dial_advance(&env->dial, &env->channel)) {
+            if (!env->channel.open)
                 return env->dial.error;
-            link_send(&env->link, STORE_FRAME, &env->request, sizeof env->request);
+            channel_send(&env->channel, STORE_FRAME, &env->request, sizeof env->request);
         }
         frame_t frame;
-        bool replied = link_receive(&env->link, &frame);
-        if (replied || env->link.error) {
-            int error = replied && !store_reply_decode(&frame, reply) ? EPROTO : env->link.error;
-            link_close(&env->link);
+        bool replied = channel_receive(&env->channel, &frame);
+        if (replied || env->channel.error) {
+            int error = replied && !store_reply_decode(&frame, reply) ? EPROTO : env->channel.error;
+            channel_close(&env->channel);
             return error;
         }
         if (clock_seconds() >= until)
             return EAGAIN;
         watch_t watch = {.until = until};
         dial_watch(&env->dial, &watch);
-        link_watch(&env->link, &watch);
+        channel_watch(&env->channel, &watch);
         watch_sleep(&watch);
     }
 }
@@ -132,7 +132,7 @@ static void env_close(wireup_t *wireup)
     if (env->store)
         store_stop(env->store);
     dial_stop(&env->dial);
-    link_close(&env->link);
+    channel_close(&env->channel);
 }
 
 static coll_status_t missing(const char *name)

@@ -2,7 +2,7 @@
 
 #include "libcoll/base/thread.h"
 #include "libcoll/base/util.h"
-#include "libcoll/wireup/door.h"
+#include "libcoll/socket/listener.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ struct store {
     store_table_t table;
     double until;
     int stop_fd;
-    door_t door;
+    listener_t listener;
     store_entry_t entries[];
 };
 
@@ -84,11 +84,11 @@ bool store_reply_decode(const frame_t *frame, store_reply_t *reply)
     return reply->answer == STORE_NOT_YET || reply->answer == STORE_OTHER_INIT;
 }
 
-static void reply_to(void *table, link_t *link, const frame_t *frame)
+static void reply_to(void *table, channel_t *channel, const frame_t *frame)
 {
     store_reply_t reply;
     if (store_answer(table, frame, &reply))
-        link_send(link, STORE_FRAME, &reply, sizeof reply);
+        channel_send(channel, STORE_FRAME, &reply, sizeof reply);
 }
 
 static void *serve(void *argument)
@@ -96,14 +96,14 @@ static void *serve(void *argument)
     store_t *store = argument;
     for (bool stopping = false;;) {
         pthread_mutex_lock(&store->lock);
-        door_serve(&store->door, reply_to, &store->table);
+        listener_serve(&store->listener, reply_to, &store->table);
         double until = store->table.served == store->table.size - 1 ? 0 : store->until;
         pthread_mutex_unlock(&store->lock);
         if (stopping && clock_seconds() >= until)
             return NULL;
         watch_t watch = {.until = stopping ? until : INFINITY};
         watch_add(&watch, store->stop_fd, POLLIN);
-        door_watch(&store->door, &watch);
+        listener_watch(&store->listener, &watch);
         watch_sleep(&watch);
         stopping |= eventfd_read(store->stop_fd, &(eventfd_t){0}) == 0;
     }
@@ -112,9 +112,9 @@ static void *serve(void *argument)
 static void store_free(store_t *store)
 {
     /* A child that another thread forked meanwhile would otherwise keep the port listening. */
-    if (store->door.open)
-        shutdown(store->door.fd, SHUT_RDWR);
-    door_close(&store->door);
+    if (store->listener.open)
+        shutdown(store->listener.fd, SHUT_RDWR);
+    listener_close(&store->listener);
     if (store->stop_fd >= 0)
         close(store->stop_fd);
     free(store);
@@ -132,7 +132,7 @@ coll_status_t store_start(const store_request_t *own, hmac_key_t key, uint16_t p
     store->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     coll_status_t status = store->stop_fd < 0
                                ? error_set(COLL_ERR_RESOURCE, "cannot open an eventfd: %m")
-                               : door_open(&store->door, key, &port);
+                               : listener_open(&store->listener, key, &port);
     if (!status)
         status = thread_start(&store->thread, "coll-store", serve, store);
     if (status)

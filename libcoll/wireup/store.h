@@ -6,7 +6,7 @@
 #define COLL_WIREUP_STORE_H
 
 #include "libcoll/base/error.h"
-#include "libcoll/wireup/contact.h"
+#include "libcoll/socket/contact.h"
 
 enum { STORE_FRAME = 1 };
 

@@ -5,7 +5,7 @@
 #ifndef COLL_WIREUP_WIREUP_H
 #define COLL_WIREUP_WIREUP_H
 
-#include "libcoll/wireup/contact.h"
+#include "libcoll/socket/contact.h"
 
 typedef struct wireup wireup_t;
 

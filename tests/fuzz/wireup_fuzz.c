@@ -44,14 +44,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fds[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds))
         abort();
-    link_t link = link_adopt(fds[0]);
-    for (size_t at = 0, piece = 1; at < size && !link.error; at += piece, piece += 7) {
+    channel_t channel = channel_adopt(fds[0]);
+    for (size_t at = 0, piece = 1; at < size && !channel.error; at += piece, piece += 7) {
         if (write(fds[1], data + at, piece < size - at ? piece : size - at) < 0)
             abort();
-        for (frame_t frame; link_receive(&link, &frame);)
+        for (frame_t frame; channel_receive(&channel, &frame);)
             read_frame(&table, &frame);
     }
     close(fds[1]);
-    link_close(&link);
+    channel_close(&channel);
     return 0;
 }

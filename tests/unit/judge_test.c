@@ -1,7 +1,7 @@
 /* The control tree's pure parts: its shape, histories, and whom a roll call blames. */
-#include "libcoll/control/history.h"
-#include "libcoll/control/judge.h"
 #include "libcoll/control/tree.h"
+#include "libcoll/judge/history.h"
+#include "libcoll/judge/judge.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

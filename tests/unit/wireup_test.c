@@ -64,23 +64,23 @@ static void frames_arrive_whole_and_in_order_before_the_end(void **state)
     large[sizeof large - 1] = 2;
     int fds[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds), 0);
-    link_t near = link_adopt(fds[0]), far = link_adopt(fds[1]);
+    channel_t near = channel_adopt(fds[0]), far = channel_adopt(fds[1]);
     frame_t frame;
     far.limit = sizeof large;
-    link_send(&near, 1, large, sizeof large);
-    link_send(&near, 2, NULL, 0);
+    channel_send(&near, 1, large, sizeof large);
+    channel_send(&near, 2, NULL, 0);
     assert_true(near.queued);
-    while (!link_receive(&far, &frame))
-        assert_false(link_receive(&near, &frame) || far.error);
+    while (!channel_receive(&far, &frame))
+        assert_false(channel_receive(&near, &frame) || far.error);
     assert_memory_equal(frame.body, large, sizeof large);
-    link_receive(&near, &frame);
-    link_close(&near);
-    link_send(&far, 3, NULL, 0); /* fails, which must not hide what has come */
-    assert_true(link_receive(&far, &frame));
+    channel_receive(&near, &frame);
+    channel_close(&near);
+    channel_send(&far, 3, NULL, 0); /* fails, which must not hide what has come */
+    assert_true(channel_receive(&far, &frame));
     assert_int_equal(frame.type, 2);
-    assert_false(link_receive(&far, &frame));
+    assert_false(channel_receive(&far, &frame));
     assert_int_equal(far.error, EPIPE);
-    link_close(&far);
+    channel_close(&far);
 }
 
 static store_reply_t ask(store_table_t *table, store_request_t request, uint8_t nonce)

@@ -1,6 +1,6 @@
 /* The worker for libcoll. It counts heap allocations, also those of UCX. */
-#include "contrib/bench/libcoll.h"
 #include "contrib/bench/workers/worker.h"
+#include "libcoll/tools/bench/libcoll.h"
 
 #include <errno.h>
 #include <malloc.h>

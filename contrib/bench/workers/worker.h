@@ -8,7 +8,7 @@
 #ifndef BENCH_WORKERS_WORKER_H
 #define BENCH_WORKERS_WORKER_H
 
-#include "contrib/bench/workload.h"
+#include "libcoll/tools/bench/workload.h"
 
 #include <stdatomic.h>
 

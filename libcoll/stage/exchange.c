@@ -1,0 +1,167 @@
+/*
+ * Any collective within a node: each rank posts what the others need in its slot, and reads what
+ * it needs from theirs. Sums follow the reproducible order.
+ */
+#include "libcoll/stage/stage.h"
+
+#include <sched.h>
+
+enum { POST, WAIT };
+
+static bool contributes(const stage_t *stage, int member)
+{
+    return !call_traits[stage->pattern].from_root || member == stage->shape.root;
+}
+
+static bool receives(const stage_t *stage, int member)
+{
+    return !call_traits[stage->pattern].to_root || member == stage->shape.root;
+}
+
+/* The block that passes from `sender` to `receiver`, in both the input and the output. */
+static int block_between(const stage_t *stage, int sender, int receiver, place_t place)
+{
+    const call_traits_t *traits = &call_traits[stage->pattern];
+    if (traits->input_blocks && (place == INPUT || !traits->output_blocks))
+        return receiver;
+    return traits->output_blocks ? sender : 0;
+}
+
+static const char *own_input(const lane_t *lane, int receiver)
+{
+    int block = block_between(lane->stage, lane->stage->member, receiver, INPUT);
+    return view_at(&lane->view, INPUT, block, lane->done);
+}
+
+static void deliver(const run_t *run, const lane_t *lane, int sender, const void *data)
+{
+    int block = block_between(lane->stage, sender, lane->stage->member, OUTPUT);
+    stage_deliver(run, lane, view_at(&lane->view, OUTPUT, block, lane->done), data,
+                  lane_piece(lane, block) * lane->view.areas[OUTPUT].element);
+}
+
+void exchange_keep_own(coll_comm_t *comm, const lane_t *lane)
+{
+    const stage_t *stage = lane->stage;
+    if (!call_traits[stage->pattern].reduces && contributes(stage, stage->member) &&
+        receives(stage, stage->member))
+        deliver(&comm->run, lane, stage->member, own_input(lane, stage->member));
+}
+
+void exchange_collect(coll_comm_t *comm, const lane_t *lane)
+{
+    const stage_t *stage = lane->stage;
+    int me = stage->member, size = stage->shape.size;
+    if (!receives(stage, me))
+        return;
+    if (call_traits[stage->pattern].reduces) {
+        int block = block_between(stage, me, me, OUTPUT);
+        void *output = view_at(&lane->view, OUTPUT, block, lane->done);
+        unsigned flags = (lane->view.areas[OUTPUT].partial ? 0 : REDUCE_FINISH) |
+                         (stage_streams(&comm->run, lane) ? REDUCE_STREAM : 0);
+        comm->sources[me] = own_input(lane, me);
+        reduce_many(&comm->run.reducer, &output, 1, comm->sources, size, lane_piece(lane, block),
+                    flags);
+        return;
+    }
+    /* Starting at the next rank keeps the readers out of each other's way. */
+    for (int i = 1; i < size; i++) {
+        int sender = me + i < size ? me + i : me + i - size;
+        if (contributes(stage, sender))
+            deliver(&comm->run, lane, sender, comm->sources[sender]);
+    }
+}
+
+static size_t pieces_per_slot(const stage_t *stage)
+{
+    return call_traits[stage->pattern].input_blocks ? (size_t)stage->shape.size - 1 : 1;
+}
+
+static char *posted_for(const coll_comm_t *comm, const lane_t *lane, int sender, int receiver)
+{
+    return slot_piece(node_slot(&comm->node, lane->index, sender), pieces_per_slot(lane->stage),
+                      lane->piece * lane->view.areas[INPUT].element, sender, receiver);
+}
+
+static void post(coll_comm_t *comm, lane_t *lane)
+{
+    const stage_t *stage = lane->stage;
+    node_t *node = &comm->node;
+    int me = stage->member, size = stage->shape.size;
+    size_t element = lane->view.areas[INPUT].element, pieces = pieces_per_slot(stage);
+    lane->piece = lane->view.block - lane->done;
+    if (size == 1)
+        return;
+    if (lane->piece * element * pieces > node->slot_bytes)
+        lane->piece = node->slot_bytes / pieces / element;
+
+    bool has_readers = !call_traits[stage->pattern].to_root || me != stage->shape.root;
+    for (int i = 1; lane->piece && has_readers && contributes(stage, me) && i <= (int)pieces; i++) {
+        int receiver = me + i < size ? me + i : me + i - size;
+        stage_copy(posted_for(comm, lane, me, receiver), own_input(lane, receiver),
+                   lane_piece(lane, block_between(stage, me, receiver, INPUT)) * element);
+    }
+    slot_publish(node, node_slot(node, lane->index, me),
+                 node_token(node, lane->index, comm->run.stamp, 0));
+}
+
+bool exchange_arrived(coll_comm_t *comm, lane_t *lane)
+{
+    const node_t *node = &comm->node;
+    uint64_t token = node_token(node, lane->index, comm->run.stamp, 0);
+    for (; lane->round < node->size; lane->round++)
+        if (lane->round != node->rank &&
+            !slot_holds(node_slot(node, lane->index, lane->round), token))
+            return false;
+    lane->round = 0;
+    return true;
+}
+
+bool exchange_waits_elsewhere(coll_comm_t *comm, const lane_t *lane)
+{
+    const node_t *node = &comm->node;
+    _Atomic int16_t *cpus = node->header->cpus, *own = &cpus[node->rank % NODE_CPU_HINTS];
+    int16_t cpu = (int16_t)sched_getcpu();
+    if (atomic_load_explicit(own, memory_order_relaxed) != cpu)
+        atomic_store_explicit(own, cpu, memory_order_relaxed);
+    uint64_t token = node_token(node, lane->index, comm->run.stamp, 0);
+    for (int peer = lane->round; peer < node->size; peer++)
+        if (peer != node->rank &&
+            atomic_load_explicit(&cpus[peer % NODE_CPU_HINTS], memory_order_relaxed) == cpu &&
+            !slot_holds(node_slot(node, lane->index, peer), token))
+            return false;
+    return true;
+}
+
+void exchange_resume(coll_comm_t *comm, lane_t *lane)
+{
+    lane->piece = lane->view.block;
+    lane->phase = WAIT;
+    if (lane->piece)
+        exchange_keep_own(comm, lane);
+}
+
+progress_t exchange_advance(coll_comm_t *comm, lane_t *lane)
+{
+    const stage_t *stage = lane->stage;
+    progress_t progress = STUCK;
+    if (lane->phase == POST) {
+        post(comm, lane);
+        if (lane->piece)
+            exchange_keep_own(comm, lane);
+        lane->phase = WAIT;
+        progress = MOVED;
+    }
+    if (!exchange_arrived(comm, lane))
+        return progress;
+    if (lane->piece) {
+        for (int sender = 0; sender < stage->shape.size; sender++)
+            if (sender != stage->member)
+                comm->sources[sender] = posted_for(comm, lane, sender, stage->member);
+        exchange_collect(comm, lane);
+    }
+    node_end_use(&comm->node, lane->index, false);
+    lane->done += lane->piece;
+    lane->phase = POST;
+    return lane->done < lane->view.block ? MOVED : FINISHED;
+}

@@ -1,0 +1,145 @@
+/* Runs an algorithm's steps over UCX. */
+#include "libcoll/engine/fabric.h"
+#include "libcoll/stage/stage.h"
+
+enum { BEGIN, SEND, WAIT };
+
+/* Two ranks' messages pair up in order within a stage, so the round is left out. */
+static uint64_t tag_of(const run_t *run, const lane_t *lane, int sender)
+{
+    uint64_t position = (uint64_t)lane->slice << 17 | (uint64_t)sender << 1;
+    return hash_step(run->stamp, position | (run->plan == &run->prelude)) & ~FABRIC_USER_TAG;
+}
+
+static char *address_of(const lane_t *lane, place_t place, int block)
+{
+    bool belongs_to_rank = lane->view.total == SIZE_MAX && place != SCRATCH;
+    return view_at(&lane->view, place, belongs_to_rank ? stage_rank(lane->stage, block) : block, 0);
+}
+
+static size_t bytes_of(const lane_t *lane, span_t span, place_t form)
+{
+    return view_elements(&lane->view, span.first, span.count) * lane->view.areas[form].element;
+}
+
+/* A block cannot arrive where one is still leaving, as in an all-to-all in place. */
+static bool lands(const lane_t *lane)
+{
+    const step_t *step = &lane->step;
+    return step->action == COMBINE ||
+           (step->to != NOBODY && address_of(lane, step->send.place, step->send.first) ==
+                                      address_of(lane, step->into.place, step->into.first));
+}
+
+static unsigned reduce_flags(const view_t *view, place_t a, place_t b, place_t out)
+{
+    return (view->areas[a].partial ? REDUCE_A_PARTIAL : 0) |
+           (view->areas[b].partial ? REDUCE_B_PARTIAL : 0) |
+           (view->areas[out].partial ? 0 : REDUCE_FINISH);
+}
+
+static void copy_blocks(const run_t *run, const lane_t *lane)
+{
+    const step_t *step = &lane->step;
+    const view_t *view = &lane->view;
+    int size = lane->stage->shape.size;
+    for (int i = 0; i < step->into.count; i++) {
+        char *to = address_of(lane, step->into.place, (step->into.first + i) % size);
+        char *from = address_of(lane, step->with.place, (step->with.first + i) % size);
+        if (run->reduces)
+            reduce_pair(&run->reducer, to, NULL, from, NULL, view->block,
+                        reduce_flags(view, step->with.place, INPUT, step->into.place));
+        else
+            stage_copy(to, from, view->block * view->areas[OUTPUT].element);
+    }
+}
+
+static void combine(const run_t *run, const lane_t *lane, const void *message)
+{
+    const step_t *step = &lane->step;
+    reduce_pair(&run->reducer, address_of(lane, step->into.place, step->into.first), NULL,
+                address_of(lane, step->with.place, step->with.first), message,
+                view_elements(&lane->view, step->into.first, step->into.count),
+                reduce_flags(&lane->view, step->with.place, step->sent_from, step->into.place));
+}
+
+/* Saves a copy, unless the sum might overwrite what is still leaving. */
+static bool combine_on_arrival(void *run, void *item, const void *message)
+{
+    const lane_t *lane = item;
+    if (!lane->stage || lane->send.pending)
+        return false;
+    combine(run, lane, message);
+    return true;
+}
+
+static void complete_step(coll_comm_t *comm, const lane_t *lane)
+{
+    const step_t *step = &lane->step;
+    const char *landing = lane_area(comm, lane, LANDING_AREA);
+    if (view_elements(&lane->view, step->into.first, step->into.count) == 0)
+        return;
+    if (step->action == COPY)
+        copy_blocks(&comm->run, lane);
+    else if (step->action == COMBINE && !lane->receive.was_read)
+        combine(&comm->run, lane, landing);
+    else if (step->action != COMBINE && lands(lane))
+        memcpy(address_of(lane, step->into.place, step->into.first), landing,
+               bytes_of(lane, step->into, step->into.place));
+}
+
+static void post_receive(coll_comm_t *comm, lane_t *lane)
+{
+    const step_t *step = &lane->step;
+    int peer = stage_rank(lane->stage, step->from);
+    char *into = lands(lane) ? lane_area(comm, lane, LANDING_AREA)
+                             : address_of(lane, step->into.place, step->into.first);
+    size_t bytes = bytes_of(lane, step->into, step->sent_from);
+    uint64_t tag = tag_of(&comm->run, lane, peer);
+    if (step->action == COMBINE)
+        ucx_receive_or_read(comm->ucx, &lane->receive, peer, into, bytes, tag,
+                            (reader_t){combine_on_arrival, &comm->run, lane});
+    else
+        ucx_receive(comm->ucx, &lane->receive, peer, into, bytes, tag, UINT64_MAX);
+}
+
+static bool post_send(coll_comm_t *comm, lane_t *lane)
+{
+    const run_t *run = &comm->run;
+    const step_t *step = &lane->step;
+    const call_traits_t *traits = &call_traits[lane->stage->pattern];
+    int peer = stage_rank(lane->stage, step->to);
+    if (!fabric_connect(comm, peer))
+        return false;
+    /* In other collectives the replies hold a sender back. */
+    bool paced = (traits->from_root || traits->to_root) && lane->slice + LANES < run->plan->slices;
+    ucx_send(comm->ucx, &lane->send, peer, address_of(lane, step->send.place, step->send.first),
+             bytes_of(lane, step->send, step->send.place), tag_of(run, lane, comm->topology.rank),
+             paced);
+    return true;
+}
+
+progress_t messages_advance(coll_comm_t *comm, lane_t *lane)
+{
+    const stage_t *stage = lane->stage;
+    step_t *step = &lane->step;
+    for (progress_t progress = STUCK;; progress = MOVED) {
+        if (lane->phase == BEGIN) {
+            if (!algo_step(stage->algorithm, stage->shape, stage->member, lane->round, step))
+                return FINISHED;
+            lane->phase = SEND;
+        }
+        if (lane->phase == SEND) {
+            if (step->to != NOBODY && !post_send(comm, lane))
+                return progress;
+            if (step->from != NOBODY)
+                post_receive(comm, lane);
+            lane->phase = WAIT;
+        }
+        if (lane->send.pending || lane->receive.pending)
+            return progress;
+        complete_step(comm, lane);
+        lane->round++;
+        lane->phase = BEGIN;
+    }
+}
