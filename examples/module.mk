@@ -1,7 +1,8 @@
 MLP_PACKAGES := openblas jansson zlib
 MLP_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(MLP_PACKAGES)))
 MLP_LIBS = $(LINK_LIBCOLL) $(shell pkg-config --libs $(MLP_PACKAGES)) -lm
-MLP_OBJECTS := $(call objects,$(filter-out %/main.c,$(wildcard examples/mlp/*.c)))
+MLP_OBJECTS := $(call objects,$(filter-out %/main.c,$(wildcard examples/mlp/*.c)) \
+    libcoll/base/value.c)
 LINT_CFLAGS += $(MLP_CFLAGS)
 
 # These let the compiler vectorise loops with sqrtf and comparisons, and change no result.
@@ -44,13 +45,14 @@ $(BUILD)/obj/tests/unit/mlp_%.o $(BUILD)/obj/tests/fuzz/checkpoint_fuzz.o: \
 $(MLP_CHECKS): private MODULE_LIBS = $(MLP_LIBS)
 $(MLP_CHECKS): $(MLP_OBJECTS) $(LIBCOLL)
 
-test-programs: $(BUILD)/tests/allreduce $(BUILD)/tests/unknown_cpu.so
+TRAINER_PRELOADS := $(BUILD)/tests/unknown_cpu.so $(BUILD)/tests/wrong_sums.so
+test-programs: $(BUILD)/tests/allreduce $(TRAINER_PRELOADS)
 $(BUILD)/tests/allreduce: private MODULE_LIBS = $(LINK_LIBCOLL)
 $(BUILD)/tests/allreduce: $(call objects,examples/allreduce.c) $(LIBCOLL)
 	$(link)
 
-$(BUILD)/tests/unknown_cpu.so: private MODULE_LIBS = -shared
-$(BUILD)/tests/unknown_cpu.so: $(call objects,tests/trainer/unknown_cpu.c)
+$(TRAINER_PRELOADS): private MODULE_LIBS = -shared
+$(TRAINER_PRELOADS): $(BUILD)/tests/%.so: $(BUILD)/obj/tests/trainer/%.o
 	$(link)
 
 # For tests/templates/standins/mpi_sum.c.

@@ -3,11 +3,9 @@
 #include "examples/mlp/error.h"
 #include "examples/mlp/replace.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <zlib.h>
 
 enum { MAX_ENTRIES = 3 * 2 * MAX_LAYERS, SLICE_FLOATS = 256 * 1024 };
@@ -177,30 +175,4 @@ bool checkpoint_load(const char *path, model_t *model, const data_t *data, progr
     safetensors_close(&reader);
     free(contents.slice);
     return ok || fail("cannot resume from %s: %s", path, error_message());
-}
-
-static bool check_target(const char *path, bool *exists)
-{
-    struct stat status;
-    *exists = stat(path, &status) == 0;
-    if (!*exists && errno != ENOENT) /* out of reach is not absent: a fresh run would replace it */
-        return fail("%s", strerror(errno));
-    if (*exists && !(S_ISREG(status.st_mode) && status.st_size == 0)) { /* mktemp's are empty */
-        safetensors_t reader;
-        bool ours = safetensors_open(&reader, path) && metadata_check_format(&reader);
-        safetensors_close(&reader);
-        if (!ours)
-            return false;
-    }
-    replace_t trial;
-    bool writable = replace_begin(&trial, path);
-    replace_end(&trial, false);
-    return writable;
-}
-
-bool checkpoint_prepare(const char *path, world_t *world, bool *exists)
-{
-    if (!world_agree(world, world->rank != 0 || check_target(path, exists)))
-        return fail("cannot use the checkpoint %s: %s", path, error_message());
-    return world_broadcast(world, exists, sizeof *exists, 0);
 }

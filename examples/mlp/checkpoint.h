@@ -8,12 +8,6 @@
 
 #include "examples/mlp/metadata.h"
 
-/*
- * Before training: finds out whether `path` exists, and fails if saving would, or would replace
- * something that is no checkpoint.
- */
-bool checkpoint_prepare(const char *path, world_t *world, bool *exists);
-
 bool checkpoint_save(const char *path, const model_t *model, const data_t *data,
                      const progress_t *progress);
 

@@ -1,6 +1,7 @@
 #include "examples/mlp/compare.h"
 
 #include "examples/mlp/error.h"
+#include "examples/mlp/path.h"
 #include "examples/mlp/replace.h"
 #include "examples/mlp/safetensors.h"
 
@@ -8,12 +9,13 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 bool compare_options(world_t *world, const options_t *options)
 {
+    uint64_t lr_bits;
+    memcpy(&lr_bits, &options->lr, sizeof lr_bits);
     const struct {
         const char *flag;
         uint64_t value;
@@ -27,9 +29,12 @@ bool compare_options(world_t *world, const options_t *options)
         {"epochs", options->epochs},
         {"steps", options->steps},
         {"optimizer", options->adam},
+        {"lr", lr_bits},
+        {"seed", options->seed},
         {"checkpoint", options->checkpoint != NULL},
         {"checkpoint-interval", options->checkpoint_interval},
         {"resume", options->resume},
+        {"overwrite", options->overwrite},
         {"log-interval", options->log_interval},
         {"compare-params", options->compare_params},
         {"param-dir", options->param_dir != NULL},
@@ -61,8 +66,9 @@ bool compare_prepare(const options_t *options)
         return true;
     char inside[PATH_MAX];
     snprintf(inside, sizeof inside, "%s/.", folder); /* only a folder has such an entry */
-    return ((mkdir(folder, 0777) == 0 || errno == EEXIST) && access(inside, W_OK) == 0) ||
-           fail("cannot write into %s: %s", folder, strerror(errno));
+    return (path_make_parents(inside) &&
+            (access(inside, W_OK) == 0 || fail("%s", strerror(errno)))) ||
+           fail("cannot write into %s: %s", folder, error_message());
 }
 
 /* This rank's shares of the weights, then of their gradients. */
@@ -103,7 +109,7 @@ static bool remove_rank_files(const char *folder)
         return fail("cannot clean %s: %s", folder, strerror(errno));
     bool ok = true;
     for (const struct dirent *entry; ok && (entry = readdir(entries));)
-        if (fnmatch("rank-+([0-9]).safetensors", entry->d_name, FNM_EXTMATCH) == 0 &&
+        if (fnmatch(RANK_FILES, entry->d_name, FNM_EXTMATCH) == 0 &&
             unlinkat(dirfd(entries), entry->d_name, 0) != 0 && errno != ENOENT)
             ok = fail("cannot remove %s/%s: %s", folder, entry->d_name, strerror(errno));
     closedir(entries);

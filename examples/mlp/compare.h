@@ -5,10 +5,7 @@
 #include "examples/mlp/data.h"
 #include "examples/mlp/model.h"
 
-/*
- * Hosts that are started by hand can get different flags. This checks those that shape the batches
- * and the sequence of calls. Another rate or seed shows in compare_params.
- */
+/* Hosts that are started by hand can get different flags. Only their paths may differ. */
 bool compare_options(world_t *world, const options_t *options);
 
 /* Each node may have its own copy of the data. */

@@ -11,7 +11,7 @@ typedef struct {
 
 /*
  * `path` is a folder, or FOLDER/PREFIX for the data set whose names start so. The paths in `test`
- * are empty if there is no test set.
+ * are empty if there is no test set. Subfolders are searched unless `path` holds all four files.
  */
 bool folder_find(const char *path, split_paths_t *train, split_paths_t *test);
 

@@ -96,13 +96,51 @@ static bool as_images(header_t header, idx_t *idx)
            fail("it holds labels, not images");
 }
 
-/* QMNIST gives a row of integers for each image, of which the first is the class. */
+static uint32_t value_at(header_t header, const idx_t *idx, size_t index)
+{
+    return header.type == TYPE_INT32 ? big_endian(idx->bytes + 4 * index) : idx->bytes[index];
+}
+
+/* The place of a row's only value that is not 0, or `columns` if the row is not one-hot. */
+static size_t hot_column(header_t header, const idx_t *idx, size_t row, size_t columns)
+{
+    size_t hot = 0, found = 0;
+    for (size_t column = 0; column < columns; column++) {
+        if (value_at(header, idx, row * columns + column) != 0) {
+            hot = column;
+            found++;
+        }
+    }
+    return found == 1 ? hot : columns;
+}
+
+/* QMNIST's rows have 8 integers: the class, and then numbers that identify writer and image. */
+static bool is_qmnist(header_t header, const idx_t *idx, size_t columns)
+{
+    if (header.type != TYPE_INT32 || columns != 8)
+        return false;
+    bool beyond_bits = false;
+    for (size_t i = 0; i < idx->count * columns && !beyond_bits; i++)
+        beyond_bits = (int32_t)value_at(header, idx, i) > 1;
+    for (size_t row = 0; row < idx->count && beyond_bits; row++)
+        if (hot_column(header, idx, row, columns) == columns)
+            return true;
+    return false;
+}
+
 static bool as_labels(header_t header, idx_t *idx)
 {
-    if (header.type == TYPE_UBYTE)
-        return idx->width == 1 || fail("it holds images, not labels");
+    size_t columns = idx->width / (header.type == TYPE_INT32 ? 4 : 1);
+    if (columns > 1 && header.dimensions > 2)
+        return fail("it holds images, not labels");
+    bool one_hot = columns > 1 && !is_qmnist(header, idx, columns);
     for (size_t i = 0; i < idx->count; i++) {
-        uint32_t label = big_endian(idx->bytes + i * idx->width);
+        uint32_t label =
+            one_hot ? hot_column(header, idx, i, columns) : value_at(header, idx, i * columns);
+        if (one_hot && label == columns)
+            return fail("it has %zu values for each item, but item %zu is not one-hot; labels are "
+                        "single classes, one-hot rows or QMNIST's rows",
+                        columns, i);
         if (label > UINT8_MAX)
             return fail("item %zu has the label %d; 0 to 255 are supported", i, (int32_t)label);
         idx->bytes[i] = (uint8_t)label;

@@ -3,17 +3,17 @@
  * to bottom in step with the others. The passes themselves, with their sums, are in step.c.
  */
 #include "examples/mlp/checkpoint.h"
+#include "examples/mlp/claim.h"
 #include "examples/mlp/compare.h"
 #include "examples/mlp/cpu.h"
 #include "examples/mlp/error.h"
 #include "examples/mlp/layers.h"
 #include "examples/mlp/report.h"
+#include "examples/mlp/signals.h"
 #include "examples/mlp/step.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { EXIT_USAGE = 2 };
@@ -25,22 +25,10 @@ typedef struct {
     model_t model;
     progress_t progress;
     report_t report;
+    claim_t claim;
     double accuracy; /* of the current weights, or NAN if not measured */
     bool stopping;   /* the ranks have agreed to stop early */
 } trainer_t;
-
-static atomic_bool signalled; /* atomic, because any thread may take the signal */
-
-static void on_signal(int number)
-{
-    (void)number;
-    signalled = true;
-}
-
-static void stop_on_signal(int number)
-{
-    sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
-}
 
 /* Samples in one step of all ranks. Under tensor parallelism they share one batch. */
 static size_t global_batch(const trainer_t *t)
@@ -89,7 +77,7 @@ static bool train_step(trainer_t *t)
         return false;
 
     /* A signal reaches each rank at another moment. The vote makes all stop after the same step. */
-    double sums[2] = {shard_counts(t) ? loss : 0, signalled};
+    double sums[2] = {shard_counts(t) ? loss : 0, signals_ask_to_stop()};
     if (!world_sum(&t->world, sums, 2, COLL_FLOAT64))
         return false;
     t->stopping = sums[1] > 0;
@@ -128,10 +116,14 @@ static bool measure_accuracy(trainer_t *t)
     return true;
 }
 
+static bool saves(const trainer_t *t)
+{
+    return t->options.checkpoint && !t->claim.file.read_only;
+}
+
 static bool save(trainer_t *t)
 {
-    return !t->options.checkpoint ||
-           checkpoint_save(t->options.checkpoint, &t->model, &t->data, &t->progress);
+    return !saves(t) || claim_save(&t->claim, &t->model, &t->data, &t->progress);
 }
 
 /* A side output has failed on all ranks. That ends the run, but must not cost its work. */
@@ -186,7 +178,7 @@ static bool conclude(trainer_t *t)
         return false;
     if (t->stopping)
         report_say(&t->report, "stopped by a signal at step %" PRIu64, t->progress.step);
-    if (options->checkpoint)
+    if (saves(t))
         report_say(&t->report, "saved %s", options->checkpoint);
     return measure_accuracy(t) && model_hash(&t->model, &hash) &&
            world_agree(&t->world, report_done(&t->report, &t->progress, t->accuracy, hash));
@@ -209,21 +201,19 @@ static uint64_t last_step(const trainer_t *t)
 static bool resume(trainer_t *t)
 {
     const char *path = t->options.checkpoint;
-    bool exists = false, speaks = t->world.rank == 0;
     if (!path)
         return true;
-    if (!checkpoint_prepare(path, &t->world, &exists))
+    if (!claim_take(&t->claim, &t->options, &t->world))
         return false;
-    if (exists && t->options.resume) {
-        if (!checkpoint_load(path, &t->model, &t->data, &t->progress))
-            return false;
-        if (speaks)
-            printf("resumed from %s at step %" PRIu64 "\n", path, t->progress.step);
-    } else if (speaks && t->options.resume) {
+    bool loads = t->options.resume && t->claim.file.exists;
+    if (loads && !checkpoint_load(path, &t->model, &t->data, &t->progress))
+        return false;
+    if (!saves(t) && last_step(t) > t->progress.step)
+        return fail("cannot train on from %s: it is read-only; resume from a copy", path);
+    if (t->world.rank == 0 && loads)
+        printf("resumed from %s at step %" PRIu64 "\n", path, t->progress.step);
+    else if (t->world.rank == 0 && t->options.resume)
         printf("no checkpoint at %s yet; starting afresh\n", path);
-    } else if (speaks && exists) {
-        printf("%s will be replaced; --resume would continue from it\n", path);
-    }
     return true;
 }
 
@@ -241,6 +231,10 @@ static bool set_up(trainer_t *t)
         !world_agree(world,
                      report_open(&t->report, &t->options, world, data->train_count, last_step(t))))
         return false;
+    if (t->options.data && !data->test_count)
+        report_say(&t->report,
+                   "%s has no test set, named like t10k-images-idx3-ubyte.gz; nothing is tested",
+                   t->options.data);
     fprintf(stderr, "rank %d of %d on %s: %zu parameters, %s\n", world->rank, world->size,
             world->host, t->model.param_count, cpu_describe());
     return true;
@@ -250,8 +244,7 @@ int main(int argc, char **argv)
 {
     static trainer_t t = {.progress.loss = NAN, .accuracy = NAN};
     cpu_prepare(argv);
-    stop_on_signal(SIGUSR1);
-    signal(SIGXFSZ, SIG_IGN);         /* a file size limit is then an ordinary error */
+    signals_prepare();
     setvbuf(stdout, NULL, _IOLBF, 0); /* a log can be followed as it grows */
 
     bool parsed = options_parse(&t.options, argc, argv);
@@ -266,11 +259,12 @@ int main(int argc, char **argv)
 
     /* Even bad flags wait for the world, so that one rank reports them and not a thousand. */
     bool joined = world_join(&t.world);
-    stop_on_signal(SIGTERM); /* only now, so that it can end a wait for ranks that never come */
+    signals_catch_endings(); /* only now, so that they can end a wait for ranks that never come */
     bool started = joined && world_agree(&t.world, parsed);
     bool ok = started && set_up(&t) && train(&t) && conclude(&t);
 
     report_close(&t.report);
+    claim_release(&t.claim);
     if (!ok && (t.world.rank == 0 || t.world.broken))
         fprintf(stderr, "ddp-mlp: %s\n", error_message());
     model_destroy(&t.model);

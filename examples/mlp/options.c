@@ -1,16 +1,20 @@
 #include "examples/mlp/options.h"
 
 #include "examples/mlp/error.h"
+#include "examples/mlp/lock.h"
 #include "examples/mlp/number.h"
+#include "examples/mlp/path.h"
+#include "examples/mlp/replace.h"
+#include "libcoll/base/value.h"
 
 #include <float.h>
+#include <fnmatch.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #define MAX_STEPS UINT64_C(1000000000000000)
 
@@ -44,14 +48,16 @@ static const flag_t flags[] = {
     {"optimizer", "sgd|adam", "the update rule (sgd)", INTO(CHOICE, adam)},
     {"lr", "RATE", "learning rate (0.001)", INTO(RATE, lr)},
     {"seed", "N", "fixes weights, order and synthetic data (0)", INTO(WHOLE, seed), 0, UINT64_MAX},
-    {"checkpoint", "FILE", "save here at the end, and on SIGTERM or SIGUSR1",
+    {"checkpoint", "FILE", "save here at the end, and on Ctrl-C or another signal",
      INTO(PATH, checkpoint)},
     {"checkpoint-interval", "STEPS", "also save this often", INTO(WHOLE, checkpoint_interval), 1,
      MAX_STEPS},
     {"resume", NULL, "continue from the checkpoint, if it exists", INTO(SET, resume)},
+    {"overwrite", NULL, "replace a checkpoint or metrics file that exists", INTO(SET, overwrite)},
     {"log-interval", "STEPS", "print the loss this often (10)", INTO(WHOLE, log_interval), 1,
      MAX_STEPS},
-    {"metrics", "FILE", "also write what is printed as JSON Lines", INTO(PATH, metrics)},
+    {"metrics", "FILE", "also write what is printed as JSON Lines; - is stdout",
+     INTO(PATH, metrics)},
     {"compare-params", NULL, "compare gradients and weights across ranks (default)",
      INTO(SET, compare_params)},
     {"no-compare-params", NULL, "do not", INTO(CLEAR, compare_params)},
@@ -107,6 +113,7 @@ static bool parse_rate(const char *text, double *value)
 static bool apply(const flag_t *flag, const char *text, options_t *options)
 {
     void *field = (char *)options + flag->field;
+    bool on = true;
     switch (flag->kind) {
     case PATH:
         *(const char **)field = text;
@@ -132,7 +139,10 @@ static bool apply(const flag_t *flag, const char *text, options_t *options)
                fail("--%s needs up to %d widths from 1 to %d, such as 256,128, not '%s'",
                     flag->name, MAX_LAYERS - 1, MAX_WIDTH, text);
     default:
-        *(bool *)field = flag->kind == SET;
+        if (text && !value_switch(text, &on))
+            return fail("--%s needs no value, or " VALUE_SWITCH_FORMS ", not '%s'", flag->name,
+                        text);
+        *(bool *)field = on == (flag->kind == SET);
         return true;
     }
 }
@@ -153,21 +163,33 @@ static const flag_t *flag_meant(const char *argument)
 
 static bool refuse(const char *argument)
 {
-    if (optopt >= FIRST_FLAG) {
-        const flag_t *flag = &flags[optopt - FIRST_FLAG];
-        return fail("--%s %s", flag->name, flag->value ? "needs a value" : "takes no value");
-    }
+    if (optopt >= FIRST_FLAG)
+        return fail("--%s needs a value", flags[optopt - FIRST_FLAG].name);
     const flag_t *meant = flag_meant(argument);
     if (meant)
         return fail("unknown option '%s'; write --%s", argument, meant->name);
     return fail("unknown option '%s'; see --help", argument);
 }
 
-static bool same_file(const char *first, const char *second)
+/* The checkpoint brings two more files with it. */
+static bool is_checkpoints(const char *path, const char *checkpoint)
 {
-    struct stat a, b;
-    return strcmp(first, second) == 0 || (stat(first, &a) == 0 && stat(second, &b) == 0 &&
-                                          a.st_dev == b.st_dev && a.st_ino == b.st_ino);
+    static const char *const suffixes[] = {"", REPLACE_SUFFIX, LOCK_SUFFIX};
+    char own[PATH_MAX];
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
+        if (path_beside(checkpoint, suffixes[i], own) && path_same_file(path, own))
+            return true;
+    return false;
+}
+
+static bool is_rank_file(const char *path, const char *param_dir)
+{
+    char folder[PATH_MAX];
+    if (!path || !param_dir || !path_resolve(path, folder))
+        return false;
+    char *name = strrchr(folder, '/');
+    *name++ = '\0';
+    return fnmatch(RANK_FILES, name, FNM_EXTMATCH) == 0 && path_same_file(folder, param_dir);
 }
 
 static bool check_combination(const options_t *options)
@@ -177,8 +199,14 @@ static bool check_combination(const options_t *options)
     if (!options->checkpoint && (options->resume || options->checkpoint_interval))
         return fail("%s needs --checkpoint FILE",
                     options->resume ? "--resume" : "--checkpoint-interval");
-    if (options->checkpoint && options->metrics && same_file(options->checkpoint, options->metrics))
+    if (options->resume && options->overwrite)
+        return fail("--resume keeps what exists and --overwrite replaces it; give only one");
+    if (options->checkpoint && options->metrics &&
+        is_checkpoints(options->metrics, options->checkpoint))
         return fail("--checkpoint and --metrics name the same file");
+    if (is_rank_file(options->checkpoint, options->param_dir) ||
+        is_rank_file(options->metrics, options->param_dir))
+        return fail("--param-dir would replace the file of --checkpoint or --metrics");
     return true;
 }
 
@@ -205,8 +233,9 @@ bool options_parse(options_t *options, int argc, char **argv)
                            .compare_params = true};
     struct option table[FLAG_COUNT + 1] = {{0}};
     for (int i = 0; i < FLAG_COUNT; i++)
-        table[i] = (struct option){flags[i].name, flags[i].value ? required_argument : no_argument,
-                                   NULL, FIRST_FLAG + i};
+        table[i] =
+            (struct option){flags[i].name, flags[i].value ? required_argument : optional_argument,
+                            NULL, FIRST_FLAG + i};
 
     optind = 0;
     for (int at = 1, found; (found = getopt_long(argc, argv, "+:", table, NULL)) != -1;
@@ -215,7 +244,12 @@ bool options_parse(options_t *options, int argc, char **argv)
             options->help |= strcmp(argv[at], "-h") == 0;
             return refuse(argv[at]);
         }
-        if (!apply(&flags[found - FIRST_FLAG], optarg, options))
+        const char *text = optarg;
+        bool on;
+        /* getopt_long leaves the second word of `--resume no` alone. */
+        if (!text && optind < argc && value_switch(argv[optind], &on))
+            text = argv[optind++];
+        if (!apply(&flags[found - FIRST_FLAG], text, options))
             return false;
     }
     if (optind < argc)

@@ -10,6 +10,9 @@ enum { MAX_LAYERS = 64, MAX_WIDTH = 1 << 24, MAX_SAMPLES = 100 * 1000 * 1000 };
 /* A total of steps or epochs that was not given. */
 #define UNLIMITED UINT64_MAX
 
+/* What --param-dir holds, for fnmatch with FNM_EXTMATCH. */
+#define RANK_FILES "rank-+([0-9]).safetensors"
+
 typedef struct {
     const char *data; /* NULL for synthetic data */
     uint64_t num_samples, input_dim;
@@ -24,7 +27,7 @@ typedef struct {
 
     const char *checkpoint;
     uint64_t checkpoint_interval; /* 0: only at the end */
-    bool resume;
+    bool resume, overwrite;
 
     uint64_t log_interval;
     const char *metrics;

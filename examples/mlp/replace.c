@@ -1,37 +1,26 @@
 #include "examples/mlp/replace.h"
 
 #include "examples/mlp/error.h"
+#include "examples/mlp/lock.h"
+#include "examples/mlp/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/*
- * The temporary name is fixed, so that kill -9 leaves no litter to pile up. The lock keeps two
- * jobs out of one file; a file system without locks is no reason to refuse.
- */
-static bool claim(int descriptor, const char *temporary)
-{
-    struct stat opened, named;
-    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return false;
-    /* The lock's last holder may have renamed the file since it was opened. */
-    return fstat(descriptor, &opened) == 0 && stat(temporary, &named) == 0 &&
-           opened.st_ino == named.st_ino;
-}
 
 bool replace_begin(replace_t *replace, const char *path)
 {
     replace->file = NULL;
-    if (!realpath(path, replace->path)) /* a link keeps pointing at the file */
-        snprintf(replace->path, PATH_MAX, "%s", path);
-    if (snprintf(replace->temporary, PATH_MAX, "%s.tmp", replace->path) >= PATH_MAX)
-        return fail("%s", strerror(ENAMETOOLONG));
+    /* A link keeps pointing at the file. The name is fixed, so kill -9 leaves no litter to pile up.
+     */
+    if (!path_resolve(path, replace->path) ||
+        !path_beside(path, REPLACE_SUFFIX, replace->temporary))
+        return false;
+    if (path_read_only(path))
+        return fail("it is read-only");
 
     int descriptor = open(replace->temporary, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (descriptor < 0)
@@ -39,7 +28,7 @@ bool replace_begin(replace_t *replace, const char *path)
     struct stat old;
     if (stat(replace->path, &old) == 0) /* a private file stays private */
         fchmod(descriptor, (old.st_mode & ACCESSPERMS) | S_IWUSR);
-    if (!claim(descriptor, replace->temporary))
+    if (!lock_descriptor(descriptor) || !lock_is_named(descriptor, replace->temporary))
         error_set("another job is writing it");
     else if (ftruncate(descriptor, 0) != 0 || !(replace->file = fdopen(descriptor, "w")))
         error_set("%s", strerror(errno));

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#define REPLACE_SUFFIX ".tmp"
+
 typedef struct {
     FILE *file; /* write the new content here */
     char path[PATH_MAX], temporary[PATH_MAX];

@@ -2,7 +2,6 @@
 
 #include "examples/mlp/error.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
@@ -19,21 +18,16 @@ bool report_open(report_t *report, const options_t *options, const world_t *worl
 {
     const char *term = getenv("TERM");
     *report = (report_t){.speaks = world->rank == 0,
-                         .metrics_path = options->metrics,
                          .train_count = train_count,
                          .last_step = last_step,
                          .terminal = isatty(STDOUT_FILENO) && !(term && strcmp(term, "dumb") == 0)};
-    if (!report->speaks || !options->metrics)
-        return true;
-    report->metrics = fopen(options->metrics, options->resume ? "ae" : "we");
-    return report->metrics || fail("cannot write %s: %s", options->metrics, strerror(errno));
+    return !report->speaks || !options->metrics || metrics_open(&report->metrics, options);
 }
 
 void report_close(report_t *report)
 {
     report_hide_bar(report);
-    if (report->metrics)
-        fclose(report->metrics);
+    metrics_close(&report->metrics);
 }
 
 static double rate(effort_t effort)
@@ -97,19 +91,6 @@ void report_say(report_t *report, const char *format, ...)
     putchar('\n');
 }
 
-/* All or nothing: after a full disk, a resumed run must not append to half a line. */
-static bool append_line(report_t *report, const char *line)
-{
-    int file = fileno(report->metrics);
-    off_t end = lseek(file, 0, SEEK_END);
-    if (dprintf(file, "%s\n", line) > 0)
-        return true;
-    error_set("cannot write %s: %s", report->metrics_path, strerror(errno));
-    if (end >= 0 && lseek(file, 0, SEEK_END) > end && ftruncate(file, end) != 0)
-        error_set("%s; its last line is incomplete", error_message());
-    return false;
-}
-
 static bool write_metrics(report_t *report, const progress_t *progress, double epoch,
                           double accuracy, effort_t effort)
 {
@@ -119,7 +100,7 @@ static bool write_metrics(report_t *report, const progress_t *progress, double e
                   "loss", progress->loss, "accuracy", json_real(accuracy), "samples_per_s",
                   rate(effort), "train_s", effort.seconds, "comm_wait_s", effort.waited);
     char *line = json_dumps(record, JSON_REAL_PRECISION(9));
-    bool ok = line ? append_line(report, line) : fail("out of memory");
+    bool ok = line ? metrics_append(&report->metrics, line) : fail("out of memory");
     free(line);
     json_decref(record);
     return ok;
@@ -146,7 +127,7 @@ bool report_interval(report_t *report, const progress_t *progress, double accura
     printf("step=%" PRIu64 " epoch=%.2f loss=%.6g", progress->step, epoch, progress->loss);
     print_accuracy(accuracy);
     printf(" samples_per_s=%.0f\n", rate(effort));
-    return !report->metrics || write_metrics(report, progress, epoch, accuracy, effort);
+    return !report->metrics.open || write_metrics(report, progress, epoch, accuracy, effort);
 }
 
 bool report_done(report_t *report, const progress_t *progress, double accuracy, uint64_t hash)

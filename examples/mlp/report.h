@@ -3,6 +3,7 @@
 #define MLP_REPORT_H
 
 #include "examples/mlp/metadata.h"
+#include "examples/mlp/metrics.h"
 
 /* The cost of training steps alone: testing, saving and reporting are left out. */
 typedef struct {
@@ -11,8 +12,7 @@ typedef struct {
 
 typedef struct {
     bool speaks; /* false on every rank but 0 */
-    const char *metrics_path;
-    FILE *metrics;
+    metrics_t metrics;
     size_t train_count;
     uint64_t last_step;
     effort_t total, at_last_line;

@@ -7,5 +7,7 @@
 
 rates=(0.0003 0.001 0.003 0.01)
 lr=${rates[SLURM_ARRAY_TASK_ID]}
+# A job that Slurm has requeued starts again, and leaves the earlier try's metrics alone.
+name=sweep-$SLURM_ARRAY_JOB_ID-lr$lr${SLURM_RESTART_COUNT:+-restart$SLURM_RESTART_COUNT}
 srun --ddp ddp-mlp --batch-size 32 --epochs 20 --optimizer adam --lr "$lr" \
-    --metrics "sweep-$SLURM_ARRAY_JOB_ID-lr$lr.jsonl" "$@"
+    --metrics "$name.jsonl" "$@"

@@ -38,7 +38,7 @@ setup_file() {
 
 @test "on a signal to the script the ranks save and leave" {
     for signal in USR1 TERM; do
-        rm -f log
+        rm -f log c
         run -0 on n1 bash -c '"$1" --steps 1e12 --log-interval 1000 --checkpoint c >log &
             for _ in {1..600}; do grep -qs ^step= log && break; sleep 0.1; done
             kill -$2 $! && wait $!' - "$SCRIPT" $signal

@@ -24,6 +24,13 @@ setup_file() {
         "$(last_loss 0.0003)" "$(last_loss 0.001)" "$(last_loss 0.003)" "$(last_loss 0.01)"
 }
 
+@test "a second job on a checkpoint is refused, also from another node" {
+    job=$(sbatch --parsable -w n1,n2 run_multi_node.sh --epochs 1e9 --log-interval 100 --checkpoint c)
+    wait_until 60 logged 1 '^step='
+    run -1 srun -w n3 ddp-mlp --checkpoint c --resume
+    assert_matches 'another job is using it: ddp-mlp process [0-9]+ on n1$'
+}
+
 last_loss() {
     jq -s '.[-1].loss' sweep-*-lr"$1".jsonl
 }

@@ -1,23 +1,9 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154 # `start` sets job
 
 load common
 
 FLAGS=(--num-samples 50 --hidden '7,5' --optimizer adam --lr 0.01)
-
-teardown() {
-    [[ -z ${job:-} ]] || kill "$job" 2>/dev/null || true
-}
-
-# start RANKS FLAG...: trains in the background until it is stopped.
-start() {
-    rm -f ./*.log
-    "$LAUNCH" --logs . "$1" ddp-mlp "${@:2}" --steps 1e12 --log-interval 1000 3>&- &
-    job=$!
-}
-
-step_in() {
-    files show "$1" | sed -n 's/^step=//p'
-}
 
 # refuses PART FLAG...: resuming from c fails, and leaves it as it was.
 refuses() {
@@ -36,6 +22,7 @@ refuses() {
         run -0 train 0,0,1 "${flags[@]}" --epochs 3 --checkpoint parts --resume
         assert_contains 'resumed from parts at step 7'
         cmp whole parts
+        rm whole parts
     done
 }
 
@@ -112,7 +99,7 @@ refuses() {
     refuses 'it is not a checkpoint of ddp-mlp'
     echo 'three years of notes' >c
     refuses 'not a safetensors file'
-    run train 2 --checkpoint c
+    run train 2 --checkpoint c --overwrite
     refused 'cannot use the checkpoint c'
     cmp c before
     mkfifo pipe
@@ -129,8 +116,9 @@ refuses() {
 }
 
 @test "a checkpoint that cannot be written is refused before training" {
-    run train 2 --checkpoint missing/c
-    refused "cannot use the checkpoint missing/c: rank 0 on $HOSTNAME: cannot create missing/c.tmp: No such"
+    touch file
+    run train 2 --checkpoint file/c
+    refused "cannot use the checkpoint file/c: rank 0 on $HOSTNAME: Not a directory"
     refute_contains step=
     run flock c.tmp "$LAUNCH" 2 ddp-mlp --checkpoint c
     refused 'another job is writing it'
@@ -143,17 +131,12 @@ refuses() {
     [ -L c ]
 }
 
-@test "--metrics cannot overwrite the checkpoint under another name" {
-    ddp-mlp "${FLAGS[@]}" --checkpoint c
-    refuses 'name the same file' --metrics ./c
-}
-
 @test "a failure of --metrics or --param-dir does not cost the training" {
     run train 2 --checkpoint c --metrics /dev/full --steps 100
     refused 'cannot write /dev/full'
     assert_equal "$(step_in c)" 10
     mkdir -p params/rank-1.safetensors
-    run train 2 --checkpoint c --param-dir params --steps 3
+    run train 2 --checkpoint c --param-dir params --steps 3 --overwrite
     refused 'cannot write params/rank-1.safetensors'
     assert_equal "$(step_in c)" 3
 }
@@ -161,8 +144,7 @@ refuses() {
 @test "a link and a private mode survive a save" {
     ddp-mlp --checkpoint real
     chmod 600 real && ln -s real link
-    run -0 ddp-mlp --checkpoint link --steps 2
-    assert_contains 'link will be replaced; --resume would continue from it'
+    run -0 ddp-mlp --checkpoint link --steps 2 --overwrite
     assert_equal "$(readlink link) $(stat -c %a real) $(step_in real)" 'real 600 2'
 }
 
@@ -208,7 +190,7 @@ stop_while_saving() {
 }
 
 @test "a signal to any one rank makes all stop at one step, save and leave" {
-    for case in 'TERM 2 data' 'USR1 0 data' 'USR1 1 tensor'; do
+    for case in 'TERM 2 data' 'USR1 0 data' 'USR1 1 tensor' 'INT 1 data' 'HUP 0 data'; do
         read -r signal rank parallelism <<<"$case"
         start 3 "${FLAGS[@]}" --parallelism "$parallelism" --checkpoint stopped
         wait_until 60 grep -qs '^step=' 0.log
@@ -219,5 +201,6 @@ stop_while_saving() {
         assert_matches "^done steps=$step " "$(tail -1 0.log)"
         train 3 "${FLAGS[@]}" --parallelism "$parallelism" --steps "$step" --checkpoint whole
         cmp stopped whole
+        rm stopped whole
     done
 }

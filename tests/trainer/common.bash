@@ -35,3 +35,18 @@ refused() {
     assert_matches '^statuses:(( 1)+|( 2)+)$'
     refute_contains 'done steps='
 }
+
+teardown() {
+    [[ -z ${job:-} ]] || kill "$job" 2>/dev/null || true
+}
+
+# start RANKS FLAG...: trains in the background until it is stopped.
+start() {
+    rm -f ./*.log
+    "$LAUNCH" --logs . "$1" ddp-mlp "${@:2}" --steps 1e12 --log-interval 1000 3>&- &
+    job=$!
+}
+
+step_in() {
+    files show "$1" | sed -n 's/^step=//p'
+}

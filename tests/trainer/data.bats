@@ -29,7 +29,10 @@ rejects() {
 
 # rename SED_SCRIPT
 rename() {
-    for name in *; do mv "$name" "$(sed "$1" <<<"$name")"; done
+    for name in *; do
+        new=$(sed "$1" <<<"$name")
+        [[ $new == "$name" ]] || mv "$name" "$new"
+    done
 }
 
 @test "gzipped, beside the plain files, and unpacked by a browser under the old name" {
@@ -73,18 +76,61 @@ rename() {
     refused 'cannot read the data folder emnist-digits-train'
 }
 
-@test "a file, or the folder above torchvision's, gets the cure" {
+@test "one-hot labels are read, and other rows refused" {
+    for form in '3 i' '8 i' '10 i' '10 B'; do
+        read -ra form <<<"$form"
+        fresh && files one_hot $LABELS "${form[@]}" && files one_hot t10k-labels* "${form[@]}"
+        reads_as_clean
+    done
+    for columns in 8 10; do
+        fresh && files one_hot $LABELS $columns i 1
+        rejects "it has $columns values for each item, but item 0 is not one-hot"
+    done
+}
+
+@test "the names of a second download, unless the first is other data" {
+    for script in 's/.gz/ (1).gz/' 's/.gz/(2).gz/' 's/$/.1/' 's/.gz/ - Copy.gz/' 's/-idx/ (1).idx/'; do
+        fresh && gzip ./* && rename "/t10k/$script"
+        reads_as_clean
+    done
+    fresh && cp $IMAGES "$IMAGES (1)"
+    reads_as_clean
+    files flip "$IMAGES (1)" 100
+    rejects "holds several data sets: $IMAGES and $IMAGES (1) differ"
+}
+
+@test "subfolders: a test set of its own, torchvision's root, and 7-Zip's folder for each file" {
+    fresh && mkdir test && mv t10k* test
+    reads_as_clean
+    fresh && mkdir -p FashionMNIST/raw && gzip -k ./*ubyte && mv ./*ubyte* FashionMNIST/raw
+    reads_as_clean
+    mkdir MNIST && files dataset MNIST/raw 40
+    rejects "holds several data sets: FashionMNIST/raw/t10k-images-idx3-ubyte and MNIST/raw/"
+    fresh && rename 's/-idx/.idx/'
+    for name in *; do mkdir "${name/./-}" && mv "$name" "${name/./-}"; done
+    reads_as_clean
+}
+
+@test "another data set in a subfolder is left alone, and lends no test set" {
+    fresh && files dataset other 40
+    reads_as_clean
+    rm t10k*
+    run -0 ddp-mlp --data .
+    assert_contains '. has no test set'
+    refute_contains accuracy
+}
+
+@test "a file in place of the folder gets the cure" {
     fresh
     run train 2 --data $IMAGES
     refused 'is a file; --data needs the folder'
-    mkdir raw && mv ./*ubyte raw
-    rejects 'try --data ./raw'
 }
 
-@test "without a test set there is no accuracy" {
+@test "without a test set there is no accuracy, and it says so" {
     fresh && rm t10k*
     run -0 ddp-mlp --data . --hidden 8 --epochs 2 --lr 0.1
     refute_contains accuracy
+    assert_contains 'has no test set, named like t10k-images'
     assert_contains "$(field weights)" "$CLEAN"
 }
 

@@ -34,6 +34,14 @@ def qmnist_labels(source, target):
     Path(target).write_bytes(idx((len(labels), 8), rows, 0x0c))
 
 
+def one_hot(path, columns, code, extra="0"):
+    """Rewrites labels as rows of struct's type `code`, with `extra` added to each last column."""
+    labels, columns = Path(path).read_bytes()[8:], int(columns)
+    rows = b"".join(struct.pack(f">{code}", (at == label) + int(extra) * (at == columns - 1))
+                    for label in labels for at in range(columns))
+    Path(path).write_bytes(idx((len(labels), columns), rows, {"B": 0x08, "i": 0x0c}[code]))
+
+
 def split(path):
     content = Path(path).read_bytes()
     end = 8 + int.from_bytes(content[:8], "little")

@@ -11,6 +11,7 @@ load common
     for layout in 2:6 0,1,0:4 4:3 6:2; do
         run -0 train "${layout%:*}" "${flags[@]}" --batch-size "${layout#*:}" --checkpoint many
         files close one many
+        rm many
         assert_equal "$(field accuracy)" "$accuracy"
     done
 }
@@ -22,6 +23,7 @@ load common
         run -0 train 3 "${flags[@]}" --checkpoint three
         assert_contains 'identical on 3 ranks'
         files close one three
+        rm one three
     done
 }
 
@@ -42,6 +44,7 @@ load common
         accuracy=$(field accuracy)
         run -0 train 3 "${flags[@]}" --parallelism tensor --checkpoint three
         files close one three
+        rm one three
         assert_equal "$(field accuracy)" "$accuracy"
     done
 }

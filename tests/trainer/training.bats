@@ -43,7 +43,6 @@ load common
 
 @test "a log gets plain lines, and --metrics the same as JSON Lines" {
     files dataset data
-    echo stale >m.jsonl
     run -0 train 2 --data data --hidden 8 --batch-size 5 --epochs 2 --log-interval 4 --metrics m.jsonl
     refute_contains $'\r'
     assert_equal "$(grep -o '^step=[0-9]*' <<<"$output" | xargs)" 'step=4 step=5 step=8 step=10'
@@ -64,37 +63,44 @@ load common
     assert_matches $'\r\e\\[Kddp-mlp: the loss turned'
 }
 
-# diverge RANK 'ITS FLAGS' FLAG...: on three ranks.
+# diverge RANK FLAG...: on three ranks, of which RANK gets wrong sums.
 diverge() {
-    "$LAUNCH" 3 sh -c "exec ddp-mlp \"\$@\" \$([ \$RANK != $1 ] || echo $2)" - "${@:3}"
+    SPOIL=$BUILD/tests/wrong_sums.so "$LAUNCH" 3 sh -c \
+        "[ \$RANK != $1 ] || export LD_PRELOAD=\$SPOIL; exec ddp-mlp \"\$@\"" - "${@:2}"
+}
+
+# differ RANK 'ITS FLAGS': on three ranks.
+differ() {
+    "$LAUNCH" 3 sh -c "exec ddp-mlp \$([ \$RANK != $1 ] || echo $2)"
 }
 
 @test "a rank that diverges is named with the tensor, and its files are kept" {
-    run diverge 2 '--lr 0.002' --param-dir params --cleanup --checkpoint c
+    run diverge 2 --steps 2 --param-dir params --cleanup --checkpoint c
     refused 'rank 2 differs from rank 0 in the values of 0.weight'
     assert_equal "$(echo params/*)" "$(echo params/rank-{0,1,2}.safetensors)"
     [ ! -e c ]
 }
 
 @test "rank 0 is named when it is the odd one" {
-    run diverge 0 '--lr 0.002'
+    run diverge 0 --steps 2
     refused 'rank 0 differs from rank 2 in the values of 0.weight'
 }
 
 @test "ranks with different flags are refused before training" {
-    for flags in '--batch-size 2' '--parallelism tensor' '--hidden 31' '--checkpoint c'; do
-        run diverge 1 "$flags"
+    for flags in '--batch-size 2' '--parallelism tensor' '--hidden 31' '--checkpoint c' \
+        '--lr 0.002' '--seed 5'; do
+        run differ 1 "$flags"
         refused "ranks 1 and 2 differ in ${flags% *};"
     done
 }
 
 @test "under tensor parallelism the shared gradients are compared" {
-    run diverge 1 '--seed 5' --parallelism tensor
+    run diverge 1 --parallelism tensor
     refused 'rank 1 differs from rank 2 in the gradient of 2.bias'
 }
 
 @test "--no-compare-params does not compare" {
-    run -0 diverge 2 '--lr 0.002' --no-compare-params
+    run -0 diverge 2 --no-compare-params
     refute_contains identical
 }
 
@@ -128,11 +134,11 @@ diverge() {
 }
 
 @test "outputs that cannot be written end all ranks with one message" {
-    run train 2 --metrics missing/m.jsonl
-    refused 'cannot write missing/m.jsonl: No such file or directory'
     run train 2 --metrics /dev/full --steps 100
     refused 'cannot write /dev/full: No space left on device'
     touch file
+    run train 2 --metrics file/m.jsonl
+    refused 'cannot write file/m.jsonl: Not a directory'
     run train 2 --param-dir file
     refused 'cannot write into file: Not a directory'
 }

@@ -45,6 +45,17 @@ static void values_as_people_type_them(void **state)
     assert_true(o.batch_size == 8 && o.lr > 2.99999e-4 && o.lr < 3.00001e-4);
 }
 
+static void switches_take_a_value_too(void **state)
+{
+    (void)state;
+    options_t o;
+    assert_true(
+        parse(&o, "--checkpoint|c|--resume=Yes|--overwrite|0|--cleanup|on|--compare-params=off"));
+    assert_true(o.resume && !o.overwrite && o.cleanup && !o.compare_params);
+    assert_true(parse(&o, "--resume=false|--no-compare-params=no|--overwrite|--steps|1"));
+    assert_true(!o.resume && o.compare_params && o.overwrite);
+}
+
 static void the_last_flag_wins(void **state)
 {
     (void)state;
@@ -70,7 +81,13 @@ static void refusals_name_the_cause(void **state)
         {"--lr|inf", "--lr needs a positive"},
         {"--lr|nan", "--lr needs a positive"},
         {"--lr", "--lr needs a value"},
-        {"--resume=yes", "--resume takes no value"},
+        {"--resume=maybe", "--resume needs no value, or on or off"},
+        {"--cleanup|maybe", "unexpected argument 'maybe'"},
+        {"--checkpoint|c|--resume|--overwrite", "give only one"},
+        {"--checkpoint|new/c|--metrics|./new/../new//c", "the same file"},
+        {"--checkpoint|c|--metrics|c.tmp", "the same file"},
+        {"--checkpoint|c|--metrics|c.lock", "the same file"},
+        {"--checkpoint|p/rank-0.safetensors|--param-dir|./p/", "--param-dir would replace"},
         {"--hidden|8,,8", "not '8,,8'"},
         {"--hidden|256 128", "such as 256,128"},
         {"--hidden|256|128", "unexpected argument '128'"},
@@ -99,6 +116,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults),
         cmocka_unit_test(values_as_people_type_them),
+        cmocka_unit_test(switches_take_a_value_too),
         cmocka_unit_test(the_last_flag_wins),
         cmocka_unit_test(refusals_name_the_cause),
     };
