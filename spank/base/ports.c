@@ -3,46 +3,15 @@
 #include "spank/base/network.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/random.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { SOCKETS_PER_BLOCK = 2 * PORT_BLOCK };
-
-bool keeper_create(struct keeper *keeper, struct problem *problem)
-{
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, pair) != 0)
-        return fail(problem, "cannot make a socket pair: %m");
-    *keeper = (struct keeper){pair[0], pair[1]};
-    return true;
-}
-
-void keeper_release(const struct keeper *keeper)
-{
-    /* Descriptors that the receiver has no room for are closed. */
-    char byte;
-    recv(keeper->store, &byte, 1, MSG_DONTWAIT);
-}
-
-static bool keep(const struct keeper *keeper, const int *fds)
-{
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(SOCKETS_PER_BLOCK * sizeof *fds)] = {0};
-    struct iovec byte = {"", 1};
-    struct msghdr message = {.msg_iov = &byte,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    header->cmsg_len = CMSG_LEN(SOCKETS_PER_BLOCK * sizeof *fds);
-    memcpy(CMSG_DATA(header), fds, SOCKETS_PER_BLOCK * sizeof *fds);
-    return sendmsg(keeper->slot, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
-}
+/* Shell scripts take the descriptors below this for their own. */
+enum { DESCRIPTOR_LOWEST = 10 };
 
 static void set_option(int fd, int level, int name, int value)
 {
@@ -88,20 +57,33 @@ static int claim(uint32_t port)
     return fd < 0 || bind(fd, (struct sockaddr *)&name, size) == 0 ? fd : discard(fd);
 }
 
-static bool hold_block(const struct keeper *keeper, uint32_t first, bool reuse)
+void ports_release(struct hold *hold)
 {
-    int fds[SOCKETS_PER_BLOCK];
-    uint32_t count = 0;
-    for (; count < SOCKETS_PER_BLOCK; count++) {
-        uint32_t port = first + count / 2;
-        fds[count] = count % 2 ? bind_everywhere(port, reuse) : claim(port);
-        if (fds[count] < 0)
-            break;
+    while (hold->count)
+        discard(hold->sockets[--hold->count]);
+}
+
+static bool keep(struct hold *hold, int fd)
+{
+    if (fd < 0)
+        return false;
+    int lasting = fcntl(fd, F_DUPFD, DESCRIPTOR_LOWEST);
+    discard(fd);
+    if (lasting >= 0)
+        hold->sockets[hold->count++] = lasting;
+    return lasting >= 0;
+}
+
+static bool hold_block(struct hold *hold, uint32_t first, bool reuse)
+{
+    hold->count = 0;
+    for (uint32_t port = first; port < first + PORT_BLOCK; port++) {
+        if (!keep(hold, claim(port)) || !keep(hold, bind_everywhere(port, reuse))) {
+            ports_release(hold);
+            return false;
+        }
     }
-    bool held = count == SOCKETS_PER_BLOCK && keep(keeper, fds);
-    while (count)
-        discard(fds[--count]);
-    return held;
+    return true;
 }
 
 /* Steps that start together would otherwise all fight for the first candidate. */
@@ -111,14 +93,13 @@ static uint32_t random_below(uint32_t limit)
     return limit && getrandom(&value, sizeof value, 0) == sizeof value ? value % limit : 0;
 }
 
-uint32_t ports_reserve(const struct keeper *keeper, uint32_t low, uint32_t high,
-                       struct problem *problem)
+uint32_t ports_reserve(struct hold *hold, uint32_t low, uint32_t high, struct problem *problem)
 {
     uint32_t blocks = (high - low + 1) / PORT_BLOCK, start = random_below(blocks);
     /* Untouched blocks first; on the second round, those with connections in TIME_WAIT too. */
     for (uint32_t i = 0; blocks && i < 2 * blocks; i++) {
         uint32_t first = low + (start + i) % blocks * PORT_BLOCK;
-        if (hold_block(keeper, first, i >= blocks))
+        if (hold_block(hold, first, i >= blocks))
             return first;
         if (errno != EADDRINUSE && errno != EACCES)
             return fail(problem, "cannot hold the ports from %u: %m", first);

@@ -7,7 +7,6 @@
 #include "spank/step/command.h"
 #include "spank/step/survey.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -122,13 +121,9 @@ static bool invite(const struct meeting *meeting, const struct report *report,
 static bool host(const struct meeting *meeting, struct report *report, const char *srun,
                  struct answer *answer, struct problem *problem)
 {
-    struct keeper keeper;
-    if (!*report->problem.text && survey_network(report, srun) &&
-        keeper_create(&keeper, &report->problem)) {
-        survey_ports(report, &keeper);
-        close(keeper.slot);
-        fcntl(keeper.store, F_SETFD, 0);
-    }
+    struct hold hold;
+    if (!*report->problem.text && survey_network(report, srun))
+        survey_ports(report, &hold);
     struct roster *roster =
         roster_create(&(struct roster_config){stderr, meeting->options.explain, NULL}, problem);
     if (!roster)

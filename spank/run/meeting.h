@@ -12,7 +12,7 @@ struct meeting {
     char **command;
 };
 
-/* Sets this process's variables. Rank 0 keeps a descriptor open, across exec, that holds the
+/* Sets this process's variables. Rank 0 keeps descriptors open, across exec, that hold the
  * ports. On failure the problem is empty if another task has printed it. */
 bool meeting_attend(const struct meeting *meeting, struct problem *problem);
 

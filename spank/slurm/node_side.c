@@ -35,12 +35,12 @@ static struct {
     struct ticket ticket;
     char srun[INET6_ADDRSTRLEN];
     bool hostname_is_useless;
-    struct keeper keeper;
+    struct hold hold; /* in rank 0's task */
     struct board *board;
-    uint32_t tasks, ended;
+    uint32_t ended;
     struct failures failures;
     bool srun_is_deaf;
-} node = {.keeper = {-1, -1}};
+} node;
 
 static const char *get_variable(void *spank, const char *name)
 {
@@ -73,7 +73,7 @@ static bool open_node(spank_t spank, const char *ticket)
     node.board = page;
     /* Here, because a task may be inside a container by the time it starts. */
     node.hostname_is_useless = network_hostname_is_useless();
-    return keeper_create(&node.keeper, &node.fatal);
+    return true;
 }
 
 void node_side_prepare(spank_t spank, int count, char **arguments)
@@ -85,7 +85,6 @@ void node_side_prepare(spank_t spank, int count, char **arguments)
     node.active = ticket && step <= SLURM_MAX_NORMAL_STEP_ID;
     if (!node.active)
         return;
-    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &node.tasks);
     site_parse(&node.site, count, arguments, &node.site_problem);
     open_node(spank, ticket);
 }
@@ -118,7 +117,7 @@ static void speak_for_node(spank_t spank, struct report *report)
     if (*node.site_problem.text)
         report->problem = node.site_problem;
     if (!*report->problem.text && survey_network(report, node.srun))
-        survey_ports(report, &node.keeper);
+        survey_ports(report, &node.hold);
 
     const char *nodes = get_variable(spank, "SLURM_STEP_NODELIST");
     struct board *board = node.board;
@@ -213,19 +212,12 @@ void node_side_end_task(spank_t spank)
     post(VERDICT_FAILED);
     if (node.board->verdict == VERDICT_AGREED)
         report_ending(spank);
-    /* Before srun hears of the exit, so that the very next step can have the same ports. */
-    if (++node.ended == node.tasks)
-        keeper_release(&node.keeper);
+    node.ended++;
 }
 
 void node_side_finish(void)
 {
-    if (node.keeper.store >= 0) {
-        close(node.keeper.slot);
-        close(node.keeper.store);
-    }
     if (node.board)
         munmap(node.board, sizeof *node.board);
-    node.keeper = (struct keeper){-1, -1};
     node.board = NULL;
 }

@@ -110,10 +110,10 @@ bool survey_network(struct report *report, const char *server)
     return found;
 }
 
-bool survey_ports(struct report *report, const struct keeper *keeper)
+bool survey_ports(struct report *report, struct hold *hold)
 {
     if (report->rank != 0)
         return true;
-    report->port = ports_reserve(keeper, report->port_low, report->port_high, &report->problem);
+    report->port = ports_reserve(hold, report->port_low, report->port_high, &report->problem);
     return report->port != 0;
 }

@@ -15,7 +15,7 @@ bool survey_task(struct report *report, const struct environment *environment,
 /* Finds the node's address: on the named network, or else the one that leads to `server`. */
 bool survey_network(struct report *report, const char *server);
 
-/* In rank 0, puts a block of ports in the keeper. */
-bool survey_ports(struct report *report, const struct keeper *keeper);
+/* In rank 0, holds a block of ports. */
+bool survey_ports(struct report *report, struct hold *hold);
 
 #endif

@@ -83,6 +83,20 @@ END
     done
 }
 
+@test "held ports leave the user's other programs free to pass descriptors" {
+    on login install "$BUILD/bin/ddp-run" /var/spool/minicluster/home/user1
+    # Linux refuses to pass one once the user has more in flight than the sender may have open.
+    local pass='import resource, socket
+resource.setrlimit(resource.RLIMIT_NOFILE, (8, 8))
+ends = socket.socketpair()
+socket.send_fds(ends[0], [b"x"], [0])
+print("passed")' start
+    for start in '' --ddp ./ddp-run; do
+        capture on --user user1 login srun ${start:+"$start"} /usr/bin/python3 -c "$pass"
+        assert_lines passed
+    done
+}
+
 holds_nothing() {
     [[ $(on "$1" cat /proc/net/unix) != *slurm-ddp* ]]
 }
