@@ -26,6 +26,8 @@ struct inspected {
 struct inspection {
     pid_t reader; /* a child of the caller, which reaps it */
     int fd;       /* readable once inspection_finish() will not block */
+    pid_t process;
+    struct drafts *drafts;
 };
 
 /* Blocks for 100 ms at most, and consumes no child's exit status. The process notices nothing, and

@@ -13,6 +13,8 @@ struct tripwire {
     pid_t thread; /* 0: not armed */
     int fd;
     bool by_ptrace, tripped;
+    bool attached, leaving;
+    uint64_t to_set; /* the address, until the thread has stopped to take it */
 };
 
 /* False if neither way is open. */
@@ -20,7 +22,8 @@ bool tripwire_arm(struct tripwire *tripwire, pid_t thread, uint64_t address);
 
 bool tripwire_tripped(struct tripwire *tripwire);
 
-/* Harmless if it is not armed. Consumes no child's exit status. */
+/* Harmless if it is not armed. Consumes no child's exit status. A thread that does not stop within
+ * 100 ms is let go later: while `thread` is not 0, keep the struct and go on passing statuses. */
 void tripwire_disarm(struct tripwire *tripwire);
 
 /* The caller passes on every status that waitpid(-1, ..., __WALL) gives for `thread`. Signals go
