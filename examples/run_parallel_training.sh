@@ -7,7 +7,7 @@
 #   NNODES              default 1; in an allocation, the job's own
 #   NODE_RANK           this host's number, from 0; Slurm needs none
 #   MASTER_ADDR         the address of host 0; Slurm needs none
-#   MASTER_PORT         default 29503; in an allocation, a free one
+#   MASTER_PORT         default 29503; on one host or in an allocation, a free one
 set -euo pipefail
 
 die() {
@@ -68,7 +68,24 @@ if [[ -n ${SLURM_JOB_ID:-} ]]; then
     exec srun --ddp ${MASTER_PORT:+--ddp-port="$MASTER_PORT"} "${layout[@]}" "${trainer[@]}"
 fi
 
-: "${NNODES:=1}" "${MASTER_PORT:=29503}"
+# Below the range that the kernel hands out. libcoll uses the port 7 above.
+free_port() {
+    local port taken
+    taken=$(</proc/net/tcp)
+    [[ ! -e /proc/net/tcp6 ]] || taken+=$(</proc/net/tcp6)
+    for _ in {1..100}; do
+        port=$((20000 + RANDOM % 9000))
+        [[ $taken =~ :($(printf '%04X|%04X' $port $((port + 7))))\  ]] || break
+    done
+    echo $port
+}
+
+# Runs on one host must not meet each other, not even those of one user.
+if ((${NNODES:=1} == 1)); then
+    : "${MASTER_PORT:=$(free_port)}"
+    export COLL_SECRET=${COLL_SECRET:-$(</proc/sys/kernel/random/uuid)}
+fi
+: "${MASTER_PORT:=29503}"
 [[ $NNODES == 1 || (-n $NODE_RANK && -n $MASTER_ADDR) ]] ||
     die "with NNODES=$NNODES, set NODE_RANK and MASTER_ADDR on every host"
 : "${NODE_RANK:=0}" "${MASTER_ADDR:=127.0.0.1}"

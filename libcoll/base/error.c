@@ -26,6 +26,16 @@ void log_info(int rank, const char *format, ...)
     fprintf(stderr, "libcoll: rank %d: %s\n", rank, text);
 }
 
+void log_notice(const char *format, ...)
+{
+    char text[ERROR_TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "libcoll: %s\n", text);
+}
+
 const char *coll_last_error(void)
 {
     return last_message;

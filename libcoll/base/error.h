@@ -15,4 +15,7 @@ void error_record(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Writes one line to stderr. Callers check settings_t.log first. */
 void log_info(int rank, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Writes one line to stderr, unasked. Callers see to it that a job does so only once. */
+void log_notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 #endif

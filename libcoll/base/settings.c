@@ -1,12 +1,11 @@
 #include "libcoll/base/settings.h"
 
 #include "libcoll/base/error.h"
+#include "libcoll/base/value.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
-#include <locale.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,29 +64,29 @@ coll_status_t setting_choice(const char *name, const char *const *choices, int *
 
 static coll_status_t setting_seconds(const char *name, double *value)
 {
-    char text[SETTING_BYTES] = "", *end;
+    char text[SETTING_BYTES] = "";
     coll_status_t status = setting_text(name, text, sizeof text);
-    if (status || !text[0])
+    if (status || !text[0] || (value_duration(text, value) && *value > 0))
         return status;
-    /* The host program's locale may have a decimal comma. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        return error_set(COLL_ERR_RESOURCE, "out of memory");
-    *value = strtod_l(text, &end, plain);
-    freelocale(plain);
-    if (*end || !isfinite(*value) || *value <= 0)
-        return error_set(COLL_ERR_CONFIG, "%s=%s is not a positive number of seconds, such as 2.5",
-                         name, text);
-    return COLL_OK;
+    return error_set(COLL_ERR_CONFIG, "%s=%s is not " VALUE_DURATION_FORMS ", above 0", name, text);
+}
+
+/* `word`, if there is one, also means on. */
+static coll_status_t setting_switch(const char *name, const char *word, bool *value)
+{
+    char text[SETTING_BYTES] = "";
+    coll_status_t status = setting_text(name, text, sizeof text);
+    if (status || !text[0] ||
+        value_switch(word && strcasecmp(text, word) == 0 ? "on" : text, value))
+        return status;
+    return error_set(COLL_ERR_CONFIG, "%s=%s is not " VALUE_SWITCH_FORMS, name, text);
 }
 
 coll_status_t settings_read(settings_t *settings)
 {
     static const char *const algos[] = {"auto", "ring", "tree", "hierarchy", NULL};
-    static const char *const switches[] = {"0", "1", "false", "true", "no", "yes", NULL};
-    static const char *const logs[] = {"off", "info", NULL};
     static const char *const levels[] = {"portable", "avx2", "avx512", NULL};
-    int algo = ALGO_AUTO, reproducible = 0, log = 0, level = SIMD_AVX512;
+    int algo = ALGO_AUTO, level = SIMD_AVX512;
     long chunk = 0;
 
     *settings = (settings_t){.timeout = DEFAULT_TIMEOUT};
@@ -95,16 +94,14 @@ coll_status_t settings_read(settings_t *settings)
     if (status)
         return status;
     if (setting_choice("COLL_ALGO", algos, &algo) ||
-        setting_choice("COLL_REPRODUCIBLE", switches, &reproducible) ||
-        setting_choice("COLL_LOG", logs, &log) ||
+        setting_switch("COLL_REPRODUCIBLE", NULL, &settings->reproducible) ||
+        setting_switch("COLL_LOG", "info", &settings->log) ||
         setting_text("COLL_NET", settings->net, sizeof settings->net) ||
         setting_integer("COLL_TEST_CHUNK", 64, 1 << 20, &chunk) ||
         setting_integer("COLL_TEST_NODE", INT_MIN, INT_MAX, &settings->test_node) ||
         setting_choice("COLL_TEST_SIMD", levels, &level))
         return COLL_ERR_CONFIG;
     settings->algo = algo;
-    settings->reproducible = reproducible % 2;
-    settings->log = log;
     settings->test_chunk = (size_t)chunk;
     settings->simd_cap = level;
 

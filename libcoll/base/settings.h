@@ -1,4 +1,4 @@
-/* The COLL_* variables, apart from those of the wireups. */
+/* The COLL_* variables, apart from those of the wireups. typos.c lists them all. */
 #ifndef COLL_BASE_SETTINGS_H
 #define COLL_BASE_SETTINGS_H
 
@@ -14,6 +14,7 @@ typedef struct {
     algo_choice_t algo;
     bool reproducible;
     bool log;
+    bool loopback;              /* set by the wireup: nothing may listen beyond this host */
     char net[SETTING_BYTES];    /* empty if not set */
     char agreed[SETTING_BYTES]; /* NAME=VALUE words that must be equal on all ranks */
     size_t test_chunk;          /* 0, or the size of every chunk and shared slot */

@@ -22,7 +22,7 @@ typedef struct {
  * init has failed already (with the message in coll_last_error): it then tries briefly to tell
  * the others, and returns that failure.
  */
-coll_status_t control_open(const coll_config_t *config, const settings_t *settings,
+coll_status_t control_open(const coll_config_t *config, settings_t *settings,
                            const call_log_t *calls, coll_status_t setup, control_t **control);
 
 /*

@@ -1,4 +1,5 @@
 /* Forming the tree: through a wireup in coll_init, or from gathered contacts in coll_split. */
+#include "libcoll/base/typos.h"
 #include "libcoll/control/state.h"
 #include "libcoll/wireup/wireup.h"
 
@@ -27,9 +28,11 @@ static coll_status_t listen_on(control_t *control, const char *net)
         status = error_set(COLL_ERR_WIREUP, "no network interface is up, not even loopback");
     if (status)
         return status;
+    if (control->settings.loopback)
+        contact_keep_loopback(contact);
     pthread_mutex_lock(&control_lock);
-    status =
-        listener_open(&control->listener, hmac_key(contact->nonce, NONCE_BYTES), &contact->port);
+    status = listener_open(&control->listener, hmac_key(contact->nonce, NONCE_BYTES),
+                           control->settings.loopback ? contact->addresses : NULL, &contact->port);
     pthread_mutex_unlock(&control_lock);
     return status;
 }
@@ -172,7 +175,7 @@ static coll_status_t prepare(control_t *control, int size, verdict_t *failure)
     return status == COLL_ERR_CONFIG ? listen_on(control, "") : status;
 }
 
-coll_status_t control_open(const coll_config_t *config, const settings_t *settings,
+coll_status_t control_open(const coll_config_t *config, settings_t *settings,
                            const call_log_t *calls, coll_status_t setup, control_t **control)
 {
     verdict_t failure = {0}, earlier = {0};
@@ -181,7 +184,10 @@ coll_status_t control_open(const coll_config_t *config, const settings_t *settin
     wireup_t *wireup = NULL;
     control_t *created = NULL;
     coll_status_t status = wireup_open(config, &wireup);
+    if (status || wireup->rank == 0) /* now, since a misspelt name may be why the init will fail */
+        typos_report();
     if (!status) {
+        settings->loopback = wireup->loopback;
         status = control_create(settings, calls, &created);
         if (!status)
             status = prepare(created, wireup->size, &failure);

@@ -2,6 +2,8 @@
 
 #include "libcoll/base/descriptors.h"
 
+#include <stdlib.h>
+
 /* UCX aborts at some of the points where it can run out. A worker takes a few for each device. */
 enum { WORKER_DESCRIPTORS = 32 };
 #define OUT_OF_DESCRIPTORS "out of descriptors for UCX; raise ulimit -n, or look for a leak"
@@ -21,6 +23,22 @@ coll_status_t fabric_open(coll_comm_t *comm)
     return control_publish(comm->control, address, bytes);
 }
 
+/* Only a node's lowest rank looks, and only once. */
+static void tell_slow_neighbour(coll_comm_t *comm, int peer)
+{
+    static atomic_bool looked;
+    const topology_t *topology = &comm->topology;
+    if (peer == topology->rank || topology->leaders[topology->node_of[peer]] != topology->rank ||
+        getenv("UCX_TLS") || atomic_exchange(&looked, true))
+        return;
+    char transport[128];
+    ucx_describe(comm->ucx, peer, transport, sizeof transport);
+    if (strncmp(transport, "tcp", strlen("tcp")) == 0)
+        log_notice("messages within the host of rank %d use %s, which is much slower than shared "
+                   "memory; UCX needs a roomy /dev/shm, and ranks in the host's own namespaces",
+                   topology->rank, transport);
+}
+
 bool fabric_connect(coll_comm_t *comm, int peer)
 {
     if (ucx_connected(comm->ucx, peer))
@@ -34,6 +52,7 @@ bool fabric_connect(coll_comm_t *comm, int peer)
         ucx_connect(comm->ucx, peer, address);
     if (!ucx_connected(comm->ucx, peer))
         return false;
+    tell_slow_neighbour(comm, peer);
     if (comm->settings.log) {
         char transport[128];
         ucx_describe(comm->ucx, peer, transport, sizeof transport);

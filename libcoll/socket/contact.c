@@ -39,14 +39,27 @@ coll_status_t contact_create(contact_t *contact, const char *net)
     return COLL_OK;
 }
 
+void contact_keep_loopback(contact_t *contact)
+{
+    contact->count = 0;
+    memset(contact->addresses, 0, sizeof contact->addresses);
+    contact_add(contact, AF_INET, &(uint32_t){htonl(INADDR_LOOPBACK)});
+}
+
 contact_t contact_seen_from(const contact_t *theirs, const contact_t *mine)
 {
     contact_t contact = *theirs;
-    if (memcmp(theirs->addresses, mine->addresses, sizeof mine->addresses) == 0) {
-        contact.count = 0;
-        contact_add(&contact, AF_INET, &(uint32_t){htonl(INADDR_LOOPBACK)});
-    }
+    if (memcmp(theirs->addresses, mine->addresses, sizeof mine->addresses) == 0)
+        contact_keep_loopback(&contact);
     return contact;
+}
+
+socket_address_t contact_socket_address(const struct in6_addr *address, uint16_t port)
+{
+    socket_address_t result = {.v6 = {AF_INET6, htons(port), .sin6_addr = *address}};
+    if (IN6_IS_ADDR_V4MAPPED(address))
+        result.v4 = (struct sockaddr_in){AF_INET, htons(port), {address->s6_addr32[3]}, {0}};
+    return result;
 }
 
 bool contact_decode(contact_t *contact, const void *bytes, size_t size)

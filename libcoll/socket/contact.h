@@ -27,6 +27,17 @@ void contact_add(contact_t *contact, int family, const void *bytes);
 /* `theirs` as `mine` should call it: over loopback alone, if both have the same addresses. */
 contact_t contact_seen_from(const contact_t *theirs, const contact_t *mine);
 
+/* Leaves only 127.0.0.1. */
+void contact_keep_loopback(contact_t *contact);
+
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} socket_address_t;
+
+socket_address_t contact_socket_address(const struct in6_addr *address, uint16_t port);
+
 /* Copies a received contact, and returns false if it is malformed. */
 bool contact_decode(contact_t *contact, const void *bytes, size_t size);
 

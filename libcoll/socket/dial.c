@@ -42,16 +42,8 @@ static bool calls_itself(int fd)
 
 static void call(dial_t *dial, int index)
 {
-    const struct in6_addr *bytes = &dial->contact.addresses[index];
-    uint16_t port = htons(dial->contact.port);
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = port, .sin6_addr = *bytes}};
-    if (IN6_IS_ADDR_V4MAPPED(bytes))
-        address.v4 = (struct sockaddr_in){AF_INET, port, {bytes->s6_addr32[3]}, {0}};
-
+    socket_address_t address =
+        contact_socket_address(&dial->contact.addresses[index], dial->contact.port);
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0) {
         note_failure(dial, index, errno);

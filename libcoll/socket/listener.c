@@ -12,14 +12,14 @@
  * ranks that are evicted call again. */
 static const double SHORTEST_STAY = 0.1, LONGEST_STAY = 5;
 
-coll_status_t listener_open(listener_t *listener, hmac_key_t key, uint16_t *port)
+coll_status_t listener_open(listener_t *listener, hmac_key_t key, const struct in6_addr *only,
+                            uint16_t *port)
 {
     const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
-    /* The IPv4 wildcard address has the same layout, with zeros where it matters. */
-    struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_port = htons(*port)};
-    int fd = socket(AF_INET6, type, 0);
-    if (fd < 0 && errno == EAFNOSUPPORT) {
-        address.sin6_family = AF_INET;
+    socket_address_t address = contact_socket_address(only ? only : &in6addr_any, *port);
+    int fd = socket(address.any.sa_family, type, 0);
+    if (fd < 0 && errno == EAFNOSUPPORT && !only) {
+        address.any.sa_family = AF_INET; /* whose wildcard has zeros in the same places */
         fd = socket(AF_INET, type, 0);
     }
     if (fd < 0)
@@ -28,13 +28,13 @@ coll_status_t listener_open(listener_t *listener, hmac_key_t key, uint16_t *port
     /* Only for a named port, which the launcher holds. A chosen one must not be such a port. */
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){*port != 0}, sizeof(int));
     socklen_t size = sizeof address;
-    if (bind(fd, (struct sockaddr *)&address, size) || listen(fd, SOMAXCONN) ||
-        getsockname(fd, (struct sockaddr *)&address, &size)) {
+    if (bind(fd, &address.any, size) || listen(fd, SOMAXCONN) ||
+        getsockname(fd, &address.any, &size)) {
         error_record("cannot listen on port %u: %m", *port);
         close(fd);
         return *port ? COLL_ERR_WIREUP : COLL_ERR_RESOURCE;
     }
-    *port = ntohs(address.sin6_port);
+    *port = ntohs(address.v6.sin6_port);
     *listener = (listener_t){.open = true, .fd = fd, .key = key};
     return COLL_OK;
 }

@@ -5,7 +5,7 @@
 #ifndef COLL_SOCKET_LISTENER_H
 #define COLL_SOCKET_LISTENER_H
 
-#include "libcoll/socket/handshake.h"
+#include "libcoll/socket/contact.h"
 
 #include <coll.h>
 
@@ -31,8 +31,10 @@ typedef struct {
 /* Gets a proven caller's first frame. The channel is closed afterwards, unless it is moved away. */
 typedef void listener_handler_t(void *context, channel_t *channel, const frame_t *frame);
 
-/* Listens on all addresses. A `*port` of 0 is replaced by a free one. */
-coll_status_t listener_open(listener_t *listener, hmac_key_t key, uint16_t *port);
+/* Listens on `only`, or on all addresses if it is NULL. A `*port` of 0 is replaced by a free one.
+ */
+coll_status_t listener_open(listener_t *listener, hmac_key_t key, const struct in6_addr *only,
+                            uint16_t *port);
 void listener_close(listener_t *listener);
 
 void listener_serve(listener_t *listener, listener_handler_t *handle, void *context);

@@ -1,6 +1,6 @@
 $(BUILD)/bin/ddp-check: MODULE_LIBS = $(LINK_LIBCOLL) -ljansson -lm
 $(BUILD)/bin/ddp-check: $(LIBCOLL) $(call objects,$(wildcard libcoll/tools/check/*.c) \
-    libcoll/tools/bench/pattern.c spank/base/network.c spank/base/text.c)
+    libcoll/tools/bench/pattern.c libcoll/base/value.c spank/base/network.c spank/base/text.c)
 	$(link)
 
 .PHONY: install-ddp-check
@@ -13,7 +13,8 @@ install-ddp-check: $(BUILD)/bin/ddp-check
 ASAN_TESTS += tests/tools/check-local.bats tests/tools/bench.bats
 
 $(BUILD)/bin/coll-bench: MODULE_LIBS = $(LINK_LIBCOLL) -ljansson
-$(BUILD)/bin/coll-bench: $(call objects,$(wildcard libcoll/tools/bench/*.c)) $(LIBCOLL)
+$(BUILD)/bin/coll-bench: $(call objects,$(wildcard libcoll/tools/bench/*.c) libcoll/base/value.c) \
+    $(LIBCOLL)
 	$(link)
 
 .PHONY: install-coll-bench

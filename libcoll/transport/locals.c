@@ -1,5 +1,8 @@
 #include "libcoll/transport/locals.h"
 
+#include "libcoll/base/error.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -52,19 +55,20 @@ uint64_t locals_host(void)
 int locals_listen(const settings_t *settings, locals_card_t *card)
 {
     *card = (locals_card_t){.slot_bytes = (uint32_t)node_slot_bytes(settings->test_chunk)};
+    card->group = hash_step(hash_step(locals_host(), geteuid()), (uint64_t)settings->test_node);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof address;
     int listener = socket(AF_UNIX, SOCKET_TYPE, 0);
-    if (listener < 0)
-        return -1;
     /* Given no name, the kernel picks a free one. */
-    if (bind(listener, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
+    if (listener < 0 ||
+        bind(listener, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
         listen(listener, BACKLOG) != 0 ||
         getsockname(listener, (struct sockaddr *)&address, &size) != 0) {
-        close(listener);
+        card->error = errno;
+        if (listener >= 0)
+            close(listener);
         return -1;
     }
-    card->group = hash_step(hash_step(locals_host(), geteuid()), (uint64_t)settings->test_node) | 1;
     card->socket_bytes = size;
     memcpy(card->socket, address.sun_path, sizeof card->socket);
     return listener;
@@ -75,7 +79,7 @@ static int survey(const locals_card_t *cards, int rank, int size, int *lowest)
 {
     int count = 0;
     *lowest = rank;
-    for (int r = size - 1; cards[rank].group && r >= 0; r--) {
+    for (int r = size - 1; r >= 0; r--) {
         if (cards[r].group == cards[rank].group) {
             *lowest = r;
             count++;
@@ -84,13 +88,16 @@ static int survey(const locals_card_t *cards, int rank, int size, int *lowest)
     return count;
 }
 
-static void send_file(const locals_card_t *card, int file)
+/* Returns an errno or 0. */
+static int send_file(const locals_card_t *card, int file)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path, card->socket, sizeof card->socket);
     int connection = socket(AF_UNIX, SOCKET_TYPE, 0);
     if (connection < 0)
-        return;
+        return errno;
+    bool sent = false;
+    errno = EACCES; /* of another user's socket */
     if (connect(connection, (struct sockaddr *)&address, card->socket_bytes) == 0 &&
         same_user(connection)) {
         envelope_t envelope;
@@ -98,30 +105,35 @@ static void send_file(const locals_card_t *card, int file)
         struct cmsghdr *header = CMSG_FIRSTHDR(message);
         *header = (struct cmsghdr){CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
         memcpy(CMSG_DATA(header), &file, sizeof file);
-        sendmsg(connection, message, MSG_NOSIGNAL);
+        sent = sendmsg(connection, message, MSG_NOSIGNAL) == 1;
     }
+    int error = sent ? 0 : errno;
     close(connection);
+    return error;
 }
 
-void locals_invite(const locals_card_t *cards, int rank, int size, node_t *node)
+int locals_invite(const locals_card_t *cards, int rank, int size, node_t *node)
 {
-    int lowest, count = survey(cards, rank, size, &lowest);
-    if (lowest != rank || count < 2 ||
-        !node_file_may_reach(node_file_bytes(count, cards[rank].slot_bytes)))
-        return;
-    int file = memfd_create("libcoll", MFD_CLOEXEC);
+    int lowest, count = survey(cards, rank, size, &lowest), error = 0;
+    if (lowest != rank || count < 2)
+        return 0;
+    size_t bytes = node_file_bytes(count, cards[rank].slot_bytes);
+    int file = node_file_may_reach(bytes) ? memfd_create("libcoll", MFD_CLOEXEC) : -1;
     if (file < 0)
-        return;
-    if (fchmod(file, S_IRUSR | S_IWUSR) != 0 ||
-        ftruncate(file, (off_t)node_file_bytes(count, cards[rank].slot_bytes)) != 0) {
+        return errno;
+    if (fchmod(file, S_IRUSR | S_IWUSR) != 0 || ftruncate(file, (off_t)bytes) != 0) {
+        error = errno;
         close(file);
-        return;
+        return error;
     }
     if (!node_map(node, file, count, cards[rank].slot_bytes))
-        return;
-    for (int r = rank + 1; r < size; r++)
-        if (cards[r].group == cards[rank].group)
-            send_file(&cards[r], file);
+        return ENOMEM;
+    for (int r = rank + 1; r < size; r++) {
+        int failed =
+            cards[r].group == cards[rank].group && !cards[r].error ? send_file(&cards[r], file) : 0;
+        error = error ? error : failed;
+    }
+    return error;
 }
 
 static int receive_file(int connection, size_t bytes)
@@ -156,5 +168,36 @@ int locals_accept(const locals_card_t *cards, int rank, int size, int listener, 
     }
     if (listener >= 0)
         close(listener);
-    return file >= 0 && node_map(node, file, count, slot_bytes) ? lowest : rank;
+    return file >= 0 && node_map(node, file, count, slot_bytes) ? lowest
+           : lowest == rank                                     ? rank
+                                                                : ~lowest;
+}
+
+static const char *cause_of(int error)
+{
+    switch (error) {
+    case 0:
+        return "it could not receive or map the memory; check ulimit -n and -v";
+    case EFBIG:
+        return "the memory counts as a file; raise ulimit -f";
+    case ETOOMANYREFS:
+        return "this user has more descriptors in flight on that host than ulimit -n allows";
+    default:
+        return strerror(error);
+    }
+}
+
+void locals_settle(const locals_card_t *cards, int rank, int size, int *leader_of)
+{
+    static atomic_bool told; /* on every rank, so that a split with another rank 0 stays quiet */
+    for (int r = 0; r < size; r++) {
+        if (leader_of[r] >= 0)
+            continue;
+        int lowest = ~leader_of[r];
+        leader_of[r] = r;
+        if (!atomic_exchange(&told, true) && rank == 0)
+            log_notice("rank %d cannot share memory with rank %d on its host, so their "
+                       "collectives are much slower: %s",
+                       r, lowest, cause_of(cards[r].error ? cards[r].error : cards[lowest].error));
+    }
 }

@@ -10,10 +10,11 @@
 #include "libcoll/transport/node.h"
 
 typedef struct {
-    uint64_t group; /* equal where sharing may work; 0 where it cannot */
+    uint64_t group; /* equal where sharing should work */
     uint32_t slot_bytes;
     char socket[8]; /* an abstract name */
     uint32_t socket_bytes;
+    int32_t error; /* an errno, if this rank has no socket or could not invite */
 } locals_card_t;
 
 /* Identifies the kernel and the network namespace. */
@@ -22,10 +23,15 @@ uint64_t locals_host(void);
 /* Returns the socket to pass to locals_accept, or -1. */
 int locals_listen(const settings_t *settings, locals_card_t *card);
 
-/* The lowest rank of a group maps `node` and sends its file to the others. */
-void locals_invite(const locals_card_t *cards, int rank, int size, node_t *node);
+/* The lowest rank of a group maps `node` and sends its file to the others. Returns an errno or 0.
+ */
+int locals_invite(const locals_card_t *cards, int rank, int size, node_t *node);
 
-/* The others map theirs. Closes `listener`, and returns the lowest rank of this rank's node. */
+/* The others map theirs. Closes `listener`. Returns the group's lowest rank, or ~that on failure.
+ */
 int locals_accept(const locals_card_t *cards, int rank, int size, int listener, node_t *node);
+
+/* Makes each rank that failed so its own leader, and says so once. */
+void locals_settle(const locals_card_t *cards, int rank, int size, int *leader_of);
 
 #endif

@@ -3,16 +3,19 @@
 #include "libcoll/base/signature.h"
 #include "libcoll/base/util.h"
 #include "libcoll/socket/dial.h"
+#include "libcoll/wireup/secret.h"
 #include "libcoll/wireup/store.h"
 #include "libcoll/wireup/wireup.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <netdb.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { PORT_OFFSET = 7, SECRET_BYTES = 4096 };
+enum { PORT_OFFSET = 7 };
 
 typedef struct {
     wireup_t wireup;
@@ -26,6 +29,15 @@ typedef struct {
     double since;
 } env_t;
 
+/* localhost has an address in each family. Ranks try both, and IPv4 is never turned off. */
+static const struct in6_addr *own_address(const contact_t *master)
+{
+    for (int i = 0; i < master->count; i++)
+        if (IN6_IS_ADDR_V4MAPPED(&master->addresses[i]))
+            return &master->addresses[i];
+    return master->addresses;
+}
+
 static coll_status_t env_put(wireup_t *wireup, const contact_t *mine)
 {
     env_t *env = (env_t *)wireup;
@@ -33,7 +45,9 @@ static coll_status_t env_put(wireup_t *wireup, const contact_t *mine)
     env->since = clock_seconds();
     if (wireup->rank != 0)
         return COLL_OK; /* It travels with each request. */
-    coll_status_t status = store_start(&env->request, env->key, env->master.port, &env->store);
+    coll_status_t status =
+        store_start(&env->request, env->key, wireup->loopback ? own_address(&env->master) : NULL,
+                    env->master.port, &env->store);
     if (status == COLL_ERR_WIREUP)
         error_record("%s; is there another process with RANK=0? If not, choose a free COLL_PORT "
                      "(by default MASTER_PORT+7)",
@@ -77,8 +91,8 @@ static coll_status_t explain(env_t *env, int error, const char *reason)
         return error_set(COLL_ERR_RESOURCE, "cannot call rank 0 at %s: %s", address, reason);
     if (error == EKEYREJECTED)
         return error_set(COLL_ERR_CONFIG,
-                         "rank 0 at %s has another COLL_SECRET; give all ranks of a job the same "
-                         "one, and each job its own MASTER_PORT",
+                         "rank 0 at %s has another COLL_SECRET or secret file; " SECRET_CURE
+                         ", and give each job its own MASTER_PORT",
                          address);
     if (error == ECONNREFUSED && env->reached)
         return error_set(COLL_ERR_PEER, "rank 0 (at %s) has died during coll_init; see its output",
@@ -162,16 +176,42 @@ static coll_status_t read_port(uint16_t *result)
     return status;
 }
 
-static coll_status_t read_master(contact_t *master)
+/* `*name` points into `text`, without the brackets of an IPv6 address. */
+static coll_status_t read_master_name(char text[NI_MAXHOST], char **name)
 {
-    char text[NI_MAXHOST] = "", *name = text;
-    coll_status_t status = setting_text("MASTER_ADDR", text, sizeof text);
-    if (status || !text[0])
-        return status ? status : missing("MASTER_ADDR");
+    text[0] = '\0';
+    *name = text;
+    coll_status_t status = setting_text("MASTER_ADDR", text, NI_MAXHOST);
     if (text[0] == '[' && text[strlen(text) - 1] == ']') {
         text[strlen(text) - 1] = '\0';
-        name++;
+        ++*name;
     }
+    return status;
+}
+
+/* By its text: a host's own name may resolve to 127.0.1.1 there, and mean more to the others. */
+bool env_is_loopback(void)
+{
+    char text[NI_MAXHOST], *name;
+    struct in_addr v4;
+    struct in6_addr v6;
+    if (read_master_name(text, &name))
+        return false;
+    if (inet_aton(name, &v4))
+        return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, name, &v6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&v6) ||
+               (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == IN_LOOPBACKNET);
+    return fnmatch("@(?(ip6-|*.)localhost?([46])?(.localdomain?([46]))|ip6-loopback)?(.)", name,
+                   FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+static coll_status_t read_master(contact_t *master)
+{
+    char text[NI_MAXHOST], *name;
+    coll_status_t status = read_master_name(text, &name);
+    if (status || !text[0])
+        return status ? status : missing("MASTER_ADDR");
     struct addrinfo *list;
     int error = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list);
     if (error == EAI_MEMORY || (error == EAI_SYSTEM && is_shortage(errno)))
@@ -196,7 +236,8 @@ coll_status_t env_open(wireup_t **wireup)
     static _Atomic uint32_t generations;
     long rank = 0, size = 0;
     contact_t master = {0};
-    char secret[SECRET_BYTES] = "";
+    hmac_key_t key = {0};
+    bool loopback = env_is_loopback();
     coll_status_t status = read_required("WORLD_SIZE", 1, MAX_RANKS, &size);
     if (!status)
         status = read_required("RANK", 0, size - 1, &rank);
@@ -204,15 +245,19 @@ coll_status_t env_open(wireup_t **wireup)
         status = read_master(&master);
     if (!status && size > 1)
         status = read_port(&master.port);
-    if (!status)
-        status = setting_text("COLL_SECRET", secret, sizeof secret);
+    if (!status && size > 1)
+        status = secret_read(loopback, &key);
     wireup_t start = {"env", (int)rank, (int)size, env_put, env_get, env_fail, .close = env_close};
     if (!status)
         status = wireup_create(&start, sizeof(env_t), wireup);
     if (status)
         return status;
     env_t *env = (env_t *)*wireup;
-    env->key = hmac_key(secret, strlen(secret));
+    env->key = key;
+    env->wireup.loopback = loopback && size > 1;
+    env->wireup.advice = loopback
+                             ? "With MASTER_ADDR on loopback, only ranks on this host can join."
+                             : secret_advice();
     env->master = master;
     env->request = (store_request_t){size > 1 ? generations++ : 0, .rank = start.rank, start.size};
     return COLL_OK;

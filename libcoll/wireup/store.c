@@ -120,8 +120,8 @@ static void store_free(store_t *store)
     free(store);
 }
 
-coll_status_t store_start(const store_request_t *own, hmac_key_t key, uint16_t port,
-                          store_t **result)
+coll_status_t store_start(const store_request_t *own, hmac_key_t key, const struct in6_addr *only,
+                          uint16_t port, store_t **result)
 {
     store_t *store = calloc(1, sizeof *store + (size_t)own->size * sizeof(store_entry_t));
     if (!store)
@@ -132,7 +132,7 @@ coll_status_t store_start(const store_request_t *own, hmac_key_t key, uint16_t p
     store->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     coll_status_t status = store->stop_fd < 0
                                ? error_set(COLL_ERR_RESOURCE, "cannot open an eventfd: %m")
-                               : listener_open(&store->listener, key, &port);
+                               : listener_open(&store->listener, key, only, &port);
     if (!status)
         status = thread_start(&store->thread, "coll-store", serve, store);
     if (status)

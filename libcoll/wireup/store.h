@@ -46,8 +46,8 @@ bool store_reply_decode(const frame_t *frame, store_reply_t *reply);
 typedef struct store store_t;
 
 /* Serves `port` from a thread, starting with rank 0's own request. The caller stops `*result`. */
-coll_status_t store_start(const store_request_t *own, hmac_key_t key, uint16_t port,
-                          store_t **result);
+coll_status_t store_start(const store_request_t *own, hmac_key_t key, const struct in6_addr *only,
+                          uint16_t port, store_t **result);
 
 /* Answers with this failure from now on; store_stop waits `until` for ranks yet to hear of it. */
 void store_fail(store_t *store, coll_status_t status, const char *text, double until);

@@ -95,7 +95,8 @@ static coll_status_t auto_open(wireup_t **wireup)
         wireup_close(*wireup);
     else if (status != COLL_ERR_WIREUP)
         return status;
-    if (ranked || exceeds("WORLD_SIZE", 1) || exceeds("RANK", 0))
+    if (ranked || exceeds("WORLD_SIZE", 1) || exceeds("RANK", 0) ||
+        (is_set("RANK") && is_set("MASTER_ADDR")))
         return env_open(wireup);
     status = refuse_company(coll_last_error());
     return status ? status : single_open(wireup);

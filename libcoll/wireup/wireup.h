@@ -27,6 +27,7 @@ struct wireup {
 
     void (*close)(wireup_t *wireup); /* optional; wireup_close frees the state itself */
 
+    bool loopback;      /* the ranks meet on loopback, so all are on this host */
     const char *advice; /* optional, static: for an init that times out */
 
     /* Set by a `get` that could not even ask, because rank 0 does not answer: what it met. */
@@ -42,6 +43,9 @@ coll_status_t wireup_create(const wireup_t *start, size_t bytes, wireup_t **wire
 
 /* For the wireups: sleeps before another try, for a small part of the time waited `since`. */
 void wireup_pause(double since, double until);
+
+/* Whether MASTER_ADDR is a loopback address, or a name that means one on every host. */
+bool env_is_loopback(void);
 
 coll_status_t callback_open(const coll_config_t *config, wireup_t **wireup);
 coll_status_t env_open(wireup_t **wireup);

@@ -38,9 +38,11 @@ static coll_status_t find_locals(coll_comm_t *comm, locals_card_t *cards, int *l
     int listener = locals_listen(&comm->settings, &card);
     coll_status_t status = control_allgather(comm->control, &card, sizeof card, cards);
     if (!status) {
-        locals_invite(cards, rank, size, &comm->node);
-        /* Only a barrier: after it, every invitation waits in its socket. */
-        status = control_allgather(comm->control, &rank, sizeof rank, leader_of);
+        int error = locals_invite(cards, rank, size, &comm->node);
+        /* Also a barrier: after it, every invitation waits in its socket. */
+        status = control_allgather(comm->control, &error, sizeof error, leader_of);
+        for (int r = 0; !status && r < size; r++)
+            cards[r].error = cards[r].error ? cards[r].error : leader_of[r];
     }
     if (status) {
         if (listener >= 0)
@@ -51,7 +53,10 @@ static coll_status_t find_locals(coll_comm_t *comm, locals_card_t *cards, int *l
     if (!comm->node.header && !node_map(&comm->node, -1, 1, card.slot_bytes))
         return out_of_memory();
     node_tell_binding(&comm->node);
-    return control_allgather(comm->control, &leader, sizeof leader, leader_of);
+    status = control_allgather(comm->control, &leader, sizeof leader, leader_of);
+    if (!status)
+        locals_settle(cards, rank, size, leader_of);
+    return status;
 }
 
 static coll_status_t find_nodes(coll_comm_t *comm)
@@ -79,7 +84,8 @@ static coll_status_t choose_devices(coll_comm_t *comm)
 {
     net_address_t *addresses;
     int count, card_count = comm->topology.nodes > 1 ? comm->topology.size : 0;
-    coll_status_t status = net_list(comm->settings.net, &addresses, &count);
+    coll_status_t status =
+        net_list(comm->settings.loopback ? "" : comm->settings.net, &addresses, &count);
     if (status)
         return status;
     devices_card_t card, *cards = NULL;

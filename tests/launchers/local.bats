@@ -26,6 +26,20 @@ mpirun() {
     assert_world env 2
 }
 
+@test "RANK and MASTER_ADDR without WORLD_SIZE are no world of one" {
+    RANK=0 MASTER_ADDR=127.0.0.1 run "$RANK_PROGRAM"
+    assert_matches "failed [0-9.]+ 2 WORLD_SIZE is not set"
+}
+
+@test "a variable that libcoll does not know gets one notice in a job" {
+    run -0 job 3 env COLL_LOG=0 COLL_TIMOUT=5 coll_secret=hush COLL_DEBUG=1 COLL_TIMEOUT=1m \
+        coll_mine=1 "$RANK_PROGRAM" rounds=2 split=1
+    assert_equal "$(grep ^libcoll <<<"$output" | LC_ALL=C sort)" \
+        "libcoll: COLL_DEBUG is ignored; \`man libcoll\` lists the settings
+libcoll: COLL_TIMOUT is ignored; did you mean COLL_TIMEOUT?
+libcoll: coll_secret is ignored; did you mean COLL_SECRET?"
+}
+
 @test "ranks in one process namespace may have the host's /proc" {
     unshare --pid --fork true || skip "no permission to make a namespace"
     run unshare --pid --fork "$ROOT/tests/ranks/launch" --deadline 60 0,1 "$RANK_PROGRAM"

@@ -100,10 +100,12 @@ contained() {
         skip "libcoll does without UCX's shared memory in a user namespace"
     contained 2 env
     assert_contains "use posix/memory"
+    refute_contains "much slower"
 }
 
 @test "a missing or full /dev/shm does no harm" {
     contained 2 unshare --mount bash -c 'mount -t tmpfs -o size=1m tmpfs /dev/shm && exec "$@"' -
+    assert_equal "$(grep -c 'messages within the host of rank 0 use tcp/lo, which is much slower' <<<"$output")" 1
     contained 2 unshare --mount bash -c 'mount -t tmpfs tmpfs /dev && exec "$@"' -
 }
 

@@ -50,7 +50,9 @@ load ranks
 }
 
 @test "a limit on file sizes ends no rank" {
-    (ulimit -f 100 && ranks 2 property 1 20 6000)
+    output=$(ulimit -f 100 && ranks 3 property 1 20 6000 2>&1)
+    assert_equal "$(grep -c '^libcoll: ' <<<"$output")" 1
+    assert_matches '^libcoll: rank 1 cannot share memory with rank 0 .* much slower: .*raise ulimit -f'
     ulimit -S -f 10000
     run ranks 2 property 1 1 600000
     assert_contains "statuses: 1 1"

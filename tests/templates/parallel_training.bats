@@ -16,6 +16,14 @@ setup_file() {
     [ -s 'my $HOME.jsonl' ]
 }
 
+@test "two runs on one machine keep apart" {
+    on n1 "$SCRIPT" --seed 1 >other 2>&1 3>&- &
+    run -0 on n1 "$SCRIPT" --seed 2
+    wait $!
+    assert_contains 'identical on 2 ranks'
+    assert_contains 'identical on 2 ranks' "$(<other)"
+}
+
 @test "without torchrun it runs one rank and says so, or refuses to run more" {
     mkdir bin && ln -s /usr/bin/{dirname,realpath} bin
     run -0 on n1 env PATH="$PWD/bin" "$SCRIPT"

@@ -23,11 +23,11 @@ load tools
     assert_json '[.results[].in_place | .algbw_gbps * .time_us * 100 | round] | unique' '[6554]'
 }
 
-@test "coll-bench counts a wrong element and fails, unless -c is 0" {
+@test "coll-bench counts a wrong element and fails, unless -c is off" {
     run ranks 2 env "${CORRUPT[@]}" coll-bench -b 8K -e 8K -n 1
     assert_failure
     assert_contains 'Out of bounds values : 2 FAILED'
-    run --separate-stderr ranks 2 env "${CORRUPT[@]}" coll-bench -b 8K -e 8K -n 1 -c 0 --json
+    run --separate-stderr ranks 2 env "${CORRUPT[@]}" coll-bench -b 8K -e 8K -n 1 -c off --json
     assert_success
     assert_json '[.wrong, .results[0].in_place.wrong]' '[null,null]'
 }

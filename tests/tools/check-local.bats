@@ -49,7 +49,7 @@ END
 }
 
 @test "ddp-check lists the ranks that never came" {
-    run check 1 'WORLD_SIZE=4' --timeout 0.3
+    run check 1 'WORLD_SIZE=4' --timeout 300ms
     assert_failure
     assert_matches '3 of 4 ranks did not reach 127.0.0.1 port [0-9]+ .*Missing ranks: 1-3$'
 }

@@ -29,6 +29,17 @@ static void values_may_be_typed_loosely(void **state)
     assert_true(settings.reproducible);
     assert_int_equal(read_with("COLL_TIMEOUT", "2.5 ", &settings), COLL_OK);
     assert_true(settings.timeout == 2.5);
+    assert_int_equal(read_with("COLL_TIMEOUT", "10m", &settings), COLL_OK);
+    assert_true(settings.timeout == 600);
+    assert_int_equal(read_with("COLL_TIMEOUT", "00:30:00", &settings), COLL_OK);
+    assert_true(settings.timeout == 1800);
+    static const char *const switches[] = {"0", "1", "Off", "on", "false", "true", "no", "YES"};
+    for (size_t i = 0; i < sizeof switches / sizeof *switches; i++) {
+        assert_int_equal(read_with("COLL_LOG", switches[i], &settings), COLL_OK);
+        assert_int_equal(settings.log, i % 2);
+        assert_int_equal(read_with("COLL_REPRODUCIBLE", switches[i], &settings), COLL_OK);
+        assert_int_equal(settings.reproducible, i % 2);
+    }
     assert_int_equal(read_with("COLL_TIMEOUT", "", &settings), COLL_OK);
     assert_true(settings.timeout == 600);
 }
@@ -36,7 +47,7 @@ static void values_may_be_typed_loosely(void **state)
 static void a_bad_value_is_named(void **state)
 {
     (void)state;
-    static const char *const timeouts[] = {"0", "-1", "5m", "2,5", "nan", "inf", "%s"};
+    static const char *const timeouts[] = {"0", "-1", "5 parsecs", "0s", "2,5", "nan", "inf", "%s"};
     settings_t settings;
     for (size_t i = 0; i < sizeof timeouts / sizeof *timeouts; i++) {
         assert_int_equal(read_with("COLL_TIMEOUT", timeouts[i], &settings), COLL_ERR_CONFIG);

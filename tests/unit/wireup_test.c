@@ -1,10 +1,12 @@
 /* The proof of a key, framing, and the env wireup's store. */
 #include "libcoll/wireup/store.h"
+#include "libcoll/wireup/wireup.h"
 
 #include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -109,9 +111,75 @@ static void the_store_keeps_the_first_of_each_rank(void **state)
     assert_int_equal(table.served, 2);
 }
 
+static contact_t stored;
+
+static int put(void *context, const char *key, const void *value, size_t size)
+{
+    (void)context, (void)key;
+    memcpy(&stored, value, size);
+    return 0;
+}
+
+static int get(void *context, const char *key, void *value, size_t capacity, size_t *size,
+               double timeout)
+{
+    (void)context, (void)key;
+    memcpy(value, &stored, *size = capacity);
+    return timeout == 0; /* the search for earlier generations */
+}
+
+/* Rank 0 puts `contact`, and rank 1 gets it. */
+static coll_status_t use_store(int rank, const char *secret, contact_t *contact)
+{
+    wireup_t *wireup;
+    setenv("COLL_SECRET", secret, 1);
+    assert_int_equal(callback_open(&(coll_config_t){.rank = rank, 2, {NULL, put, get}}, &wireup),
+                     COLL_OK);
+    coll_status_t status = rank ? wireup->get(wireup, 0, contact, 1) : wireup->put(wireup, contact);
+    wireup_close(wireup);
+    return status;
+}
+
+static void a_host_programs_store_gives_a_stranger_nothing(void **state)
+{
+    (void)state;
+    contact_t mine, found;
+    assert_int_equal(contact_create(&mine, "127.0.0.1"), COLL_OK);
+    assert_int_equal(use_store(0, "ours", &mine), COLL_OK);
+    assert_null(memmem(&stored, sizeof stored, mine.nonce, NONCE_BYTES));
+    assert_int_equal(use_store(1, "ours", &found), COLL_OK);
+    assert_memory_equal(&found, &mine, sizeof mine);
+    assert_int_equal(use_store(1, "theirs", &found), COLL_ERR_CONFIG);
+    stored.port++;
+    assert_int_equal(use_store(1, "ours", &found), COLL_ERR_CONFIG);
+}
+
+static void loopback_is_told_by_the_text_of_master_addr(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"n1",
+                                        "127.0.0.1",
+                                        "10.0.0.127",
+                                        "127.1",
+                                        "::",
+                                        "[::1]",
+                                        "0.0.0.0",
+                                        " LocalHost\r",
+                                        "localhost.example.org",
+                                        "localhost.localdomain",
+                                        "notlocalhost",
+                                        "ip6-localhost"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        setenv("MASTER_ADDR", names[i], 1);
+        assert_int_equal(env_is_loopback(), i % 2);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_host_programs_store_gives_a_stranger_nothing),
+        cmocka_unit_test(loopback_is_told_by_the_text_of_master_addr),
         cmocka_unit_test(hmac_matches_rfc_4231),
         cmocka_unit_test(a_handshake_needs_the_key_at_both_ends),
         cmocka_unit_test(frames_arrive_whole_and_in_order_before_the_end),

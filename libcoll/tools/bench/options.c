@@ -1,5 +1,7 @@
 #include "libcoll/tools/bench/options.h"
 
+#include "libcoll/base/value.h"
+
 #include "libcoll/base/util.h"
 
 #include <ctype.h>
@@ -151,7 +153,8 @@ static void apply(options_t *options, int flag, const char *value)
         options->root = (int)parse_number(flag, value, 0, INT_MAX);
         break;
     case 'c':
-        options->check = parse_number(flag, value, 0, MOST_CALLS) > 0;
+        if (!value_switch(value, &options->check)) /* nccl-tests takes a count */
+            options->check = parse_number(flag, value, 0, MOST_CALLS) > 0;
         break;
     case 'g':
     case 't':

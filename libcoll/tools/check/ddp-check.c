@@ -1,4 +1,5 @@
 /* The preflight before a long job: variables, the master port, an allreduce and each link. */
+#include "libcoll/base/value.h"
 #include "libcoll/tools/bench/pattern.h"
 #include "libcoll/tools/check/links.h"
 #include "libcoll/tools/check/master.h"
@@ -23,7 +24,7 @@ static const char usage[] =
     "Checks that the ranks' variables agree, that all reach the master port and that an\n"
     "allreduce is right, and measures each link of the ring. It does not test NCCL.\n\n"
     "      --json               print one JSON object\n"
-    "      --timeout SECONDS    how long to wait for a rank at the master port (5)\n"
+    "      --timeout DURATION   how long to wait for a rank at the master port (5)\n"
     "  -h, --help, --version\n";
 
 static const char library_cure[] =
@@ -48,11 +49,11 @@ static options_t parse_options(int argc, char **argv)
         if (flag == 'j') {
             options.json = true;
         } else if (flag == 't') {
-            char *end;
-            options.timeout = strtod(optarg, &end);
-            if (end[strspn(end, " s")] || !(options.timeout > 0 && options.timeout <= MOST_TIMEOUT))
-                errx(EXIT_USAGE, "--timeout takes seconds, above 0 and up to %d, not '%s'",
-                     MOST_TIMEOUT, optarg);
+            if (!value_duration(optarg, &options.timeout) || options.timeout <= 0 ||
+                options.timeout > MOST_TIMEOUT)
+                errx(EXIT_USAGE,
+                     "--timeout takes " VALUE_DURATION_FORMS ", above 0 and up to a day, not '%s'",
+                     optarg);
         } else if (flag == '?') {
             errx(EXIT_USAGE, "see ddp-check --help");
         } else {
