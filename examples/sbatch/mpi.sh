@@ -7,10 +7,10 @@
 #SBATCH --gres=gpu:4
 #SBATCH --cpus-per-task=8
 
-srun --ddp --ddp-net=ib0 python3 train.py "$@"
+srun --ddp=mpi --ddp-net=ib0 python3 train.py "$@"
 
 # The same in a container, through pyxis:
 #
 # export PMIX_MCA_gds=hash PMIX_MCA_psec=native
-# srun --ddp --ddp-net=ib0 --container-image=./hugectr.sqsh --container-mounts="$PWD:/workspace" \
+# srun --ddp=mpi --ddp-net=ib0 --container-image=./hugectr.sqsh --container-mounts="$PWD:/workspace" \
 #     python3 /workspace/train.py "$@"

@@ -66,7 +66,7 @@ static int on_option(int id, const char *value, int remote)
         refuse(&problem);
     /* The earlier srun starts over, the less it does twice, such as reading a pipe. */
     if (spank_context() == S_CTX_LOCAL && id == OPTION_DDP && !*client.site_problem.text &&
-        !invocation_find(may_cancel).text[0] && !implied_restart(&client.site, &problem))
+        !invocation_find(may_cancel).text[0] && !implied_restart(&client.site, &client.ticket.options, false, &problem))
         refuse(&problem);
     return 0;
 }
@@ -128,9 +128,9 @@ void client_side_prepare(void)
         refuse(&client.site_problem);
     if (spank_context() != S_CTX_LOCAL)
         return;
-    if (!on)
-        unsetenv(TICKET_VARIABLE);
-    else if (!implied_restart(&client.site, &problem) || !issue_ticket(&problem))
+    unsetenv(TICKET_VARIABLE);
+    if (!implied_restart(&client.site, &client.ticket.options, true, &problem) ||
+        (on && !issue_ticket(&problem)))
         refuse(&problem);
 }
 
@@ -162,7 +162,7 @@ static void name_nodes(char *names, size_t size)
 
 static bool start_server(struct problem *problem)
 {
-    implied_describe(client.implied, sizeof client.implied);
+    implied_describe(&client.site, client.implied, sizeof client.implied);
     struct roster_config roster = {stderr, client.ticket.options.explain, client.implied};
     if (!(client.roster = roster_create(&roster, problem)))
         return false;

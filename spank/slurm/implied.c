@@ -1,11 +1,14 @@
 #include "spank/slurm/implied.h"
 
 #include "spank/slurm/invocation.h"
+#include "spank/slurm/linkage.h"
+#include "spank/step/pmix_rule.h"
 
 #include <dlfcn.h>
 #include <envz.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,11 +20,12 @@
 #define CPUS_VARIABLE "SRUN_CPUS_PER_TASK"
 
 enum { COMPONENTS_MOST = 128 }; /* Slurm's limit for a heterogeneous job */
+enum { NAMES_SIZE = (COMPONENTS_MOST + 2) * 40 };
 
 struct additions {
     struct words environment;
-    char names[(COMPONENTS_MOST + 2) * 40];
-    bool out_of_memory;
+    char names[NAMES_SIZE];
+    bool out_of_memory, lacks_pmix;
 };
 
 static const char *original(const struct additions *additions, const char *name)
@@ -59,25 +63,23 @@ static bool starts_quietly(const char *path)
     return starts;
 }
 
+static bool is_colon(const char *word)
+{
+    return strcmp(word, ":") == 0;
+}
+
 static bool joins_components(const char *word)
 {
-    return strcmp(word, ":") == 0 || text_starts_with(word, "--het-g") ||
+    return is_colon(word) || text_starts_with(word, "--het-g") ||
            text_starts_with(word, "--pack-g");
 }
 
-static bool pmix_is_wanted(void)
+static bool slurm_has(const char *type)
 {
-    /* Before 24.11, PMIx in a heterogeneous step can hang srun at exit (Slurm's ticket 16817). */
-    if (SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(24, 11, 0) &&
-        invocation_find(joins_components).text[0])
-        return false;
-    const char *type = slurm_conf.mpi_default;
-    if (type && strcmp(type, "none") != 0)
-        return false;
     for (const char *folders = slurm_conf.plugindir; folders && *folders;) {
         char path[PATH_MAX] = "";
         int length = (int)strcspn(folders, ":");
-        text_append(path, sizeof path, "%.*s/mpi_pmix.so", length, folders);
+        text_append(path, sizeof path, "%.*s/mpi_%s.so", length, folders, type);
         if (access(path, R_OK) == 0)
             return starts_quietly(path);
         folders += length + (folders[length] == ':');
@@ -85,11 +87,38 @@ static bool pmix_is_wanted(void)
     return false;
 }
 
+static bool names_mpi(const char *word)
+{
+    return strcmp(word, "--mpi") == 0 || text_starts_with(word, "--mpi=");
+}
+
+static void imply_pmix(struct additions *additions, const struct site *site,
+                       const struct options *options, bool parsed)
+{
+    const char *sites_type = slurm_conf.mpi_default;
+    if (original(additions, MPI_VARIABLE) || (sites_type && strcmp(sites_type, "none") != 0))
+        return;
+    struct step_shape shape = {
+        SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER) * 100 + SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER),
+        invocation_find(joins_components).text[0], getenv("SLURM_HET_SIZE") != NULL};
+    enum pmix_rule rule = pmix_rule(site, options, shape);
+    /* After a colon, optind counts from there. */
+    int command = parsed && !invocation_find(is_colon).text[0] ? optind : 0;
+    if (rule == PMIX_NO || (rule == PMIX_IF_LINKED && !linkage_needs_pmi(command)))
+        return;
+    /* One that we have implied has been tried, and is running. */
+    const char *names = getenv(IMPLIED_VARIABLE);
+    if ((names && strstr(names, MPI_VARIABLE)) || slurm_has(site->mpi_type))
+        imply(additions, MPI_VARIABLE, site->mpi_type);
+    else if (parsed && options->profiles & PROFILE_MPI && !invocation_find(names_mpi).text[0])
+        additions->lacks_pmix = true;
+}
+
 /* Before 23.11, srun ignores the job's --cpus-per-task. */
 static void imply_cpus(struct additions *additions)
 {
     if (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0) || !getenv("SLURM_JOB_ID") ||
-        getenv(CPUS_VARIABLE))
+        original(additions, CPUS_VARIABLE))
         return;
     uint32_t components = 0;
     if (!text_number(getenv("SLURM_HET_SIZE"), 1, COMPONENTS_MOST, &components))
@@ -102,36 +131,56 @@ static void imply_cpus(struct additions *additions)
     }
 }
 
-bool implied_restart(const struct site *site, struct problem *problem)
+static const char *get_original(void *additions, const char *name)
 {
-    static bool considered;
-    if (considered || getenv(IMPLIED_VARIABLE))
+    return original(additions, name);
+}
+
+static bool remove_original(void *context, const char *name, const char *no_value)
+{
+    struct additions *additions = context;
+    (void)no_value;
+    envz_remove(&additions->environment.text, &additions->environment.size, name);
+    return true;
+}
+
+bool implied_restart(const struct site *site, const struct options *options, bool parsed,
+                     struct problem *problem)
+{
+    const char *present = getenv(IMPLIED_VARIABLE);
+    if (present ? !parsed : !options->on)
         return true;
-    considered = true;
     struct additions additions = {0};
     /* Not the present environment, where srun has stored the MPI type that it settled on. */
     bool done = invocation_read("environ", &additions.environment, problem);
-    if (done && site->mpi != MPI_NEVER && !original(&additions, MPI_VARIABLE) && pmix_is_wanted())
-        imply(&additions, MPI_VARIABLE, site->mpi_type);
-    if (site->kill_on_bad_exit)
-        imply(&additions, KILL_VARIABLE, "1");
-    imply_cpus(&additions);
-    put(&additions, IMPLIED_VARIABLE, additions.names);
+    implied_forget(&(struct environment){get_original, remove_original, &additions});
+    if (done && options->on) {
+        imply_pmix(&additions, site, options, parsed);
+        if (site->kill_on_bad_exit)
+            imply(&additions, KILL_VARIABLE, "1");
+        imply_cpus(&additions);
+        put(&additions, IMPLIED_VARIABLE, additions.names);
+    }
     if (additions.out_of_memory) {
         done = fail(problem, "out of memory");
-    } else if (done && *additions.names) {
+    } else if (done && strcmp(additions.names, present ? present : "") != 0) {
         invocation_repeat(&additions.environment, problem);
         done = false;
+    } else if (additions.lacks_pmix) {
+        fprintf(stderr,
+                "ddp: warning: this Slurm cannot load %s, so MPI's ranks may not find each other. "
+                "Choose another with --mpi, from srun --mpi=list\n",
+                site->mpi_type);
     }
     free(additions.environment.text);
     return done;
 }
 
-void implied_describe(char *text, size_t size)
+void implied_describe(const struct site *site, char *text, size_t size)
 {
     const char *names = getenv(IMPLIED_VARIABLE), *cpus = getenv(CPUS_VARIABLE);
     if (names && strstr(names, MPI_VARIABLE))
-        text_append(text, size, " --mpi=pmix");
+        text_append(text, size, " --mpi=%s", site->mpi_type);
     if (names && strstr(names, KILL_VARIABLE))
         text_append(text, size, " --kill-on-bad-exit");
     if (names && strstr(names, CPUS_VARIABLE))
@@ -140,9 +189,12 @@ void implied_describe(char *text, size_t size)
 
 void implied_forget(const struct environment *environment)
 {
-    const char *names = environment_get(environment, IMPLIED_VARIABLE);
-    if (!names)
+    const char *list = environment_get(environment, IMPLIED_VARIABLE);
+    if (!list)
         return;
+    char copy[NAMES_SIZE];
+    const char *names = copy;
+    text_copy(copy, sizeof copy, list);
     for (const char *end; (end = strchr(names, ',')); names = end + 1) {
         char name[48];
         text_trim(name, sizeof name, names, (size_t)(end - names));

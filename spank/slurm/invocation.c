@@ -24,20 +24,6 @@ bool invocation_read(const char *name, struct words *words, struct problem *prob
     return done;
 }
 
-struct word invocation_find(bool (*matches)(const char *word))
-{
-    struct words arguments;
-    struct problem ignored;
-    const char *word = NULL;
-    invocation_read("cmdline", &arguments, &ignored);
-    while ((word = argz_next(arguments.text, arguments.size, word)) && !matches(word))
-        ;
-    struct word found;
-    text_copy(found.text, sizeof found.text, word ? word : "");
-    free(arguments.text);
-    return found;
-}
-
 static char **to_array(const struct words *words)
 {
     char **array = calloc(argz_count(words->text, words->size) + 1, sizeof *array);
@@ -46,17 +32,36 @@ static char **to_array(const struct words *words)
     return array;
 }
 
+char *const *invocation_arguments(int *count)
+{
+    static char **array, *none[] = {NULL};
+    static struct words arguments;
+    struct problem ignored;
+    if (!array && invocation_read("cmdline", &arguments, &ignored))
+        array = to_array(&arguments);
+    *count = array ? (int)argz_count(arguments.text, arguments.size) : 0;
+    return array ? array : none;
+}
+
+struct word invocation_find(bool (*matches)(const char *word))
+{
+    int count;
+    char *const *word = invocation_arguments(&count);
+    while (*word && !matches(*word))
+        word++;
+    struct word found;
+    text_copy(found.text, sizeof found.text, *word ? *word : "");
+    return found;
+}
+
 void invocation_repeat(const struct words *environment, struct problem *problem)
 {
-    struct words arguments;
-    if (invocation_read("cmdline", &arguments, problem)) {
-        char **argv = to_array(&arguments), **envp = to_array(environment), program[PATH_MAX];
-        /* By its real name, or ps would show a process called "exe". */
-        if (argv && envp && realpath("/proc/self/exe", program))
-            execve(program, argv, envp);
-        fail(problem, "cannot start srun again: %m");
-        free(argv);
-        free(envp);
-    }
-    free(arguments.text);
+    int count;
+    char *const *argv = invocation_arguments(&count);
+    char **envp = to_array(environment), program[PATH_MAX];
+    /* By its real name, or ps would show a process called "exe". */
+    if (count && envp && realpath("/proc/self/exe", program))
+        execve(program, argv, envp);
+    fail(problem, "cannot start srun again: %m");
+    free(envp);
 }

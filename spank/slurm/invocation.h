@@ -13,6 +13,9 @@ struct words {
 /* Reads /proc/self/`name`. The caller frees `text`, also on failure. */
 bool invocation_read(const char *name, struct words *words, struct problem *problem);
 
+/* The command line, ending in NULL. Empty if it cannot be read. Lasts as long as the process. */
+char *const *invocation_arguments(int *count);
+
 struct word {
     char text[64];
 };

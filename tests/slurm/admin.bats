@@ -48,9 +48,10 @@ assert_healthy() {
     folder=$(scontrol show config | awk '/^PluginDir/ { print $3 }')
     echo 'int init(void) { return -1; }' | cc -shared -fPIC -xc -o mpi_pmix.so -
     on login sed "\$aPluginDir=$PWD:$folder" /var/spool/minicluster/slurm.conf >slurm.conf
-    capture on login env SLURM_CONF="$PWD/slurm.conf" srun --ddp show RANK
+    capture on login env SLURM_CONF="$PWD/slurm.conf" srun --ddp=mpi show RANK
     assert_lines 'n1 0'
-    assert_equal "$stderr" ''
+    assert_said warning 'cannot load pmix' --mpi=list
+    assert_equal "$(wc -l <<<"$stderr")" 1
 }
 
 @test "a wrong site argument fails only --ddp steps, and is named" {

@@ -109,21 +109,6 @@ END
     assert_quiet
 }
 
-@test "PMIx is implied unless the user or the site chose otherwise, and nothing implied leaks" {
-    capture srun --ddp show PMIX_RANK SLURM_MPI_TYPE SLURM_KILL_BAD_EXIT SLURM_DDP_IMPLIED SLURM_DDP_TICKET
-    assert_lines 'n1 0 - - - -'
-    capture srun --ddp --mpi=none show PMIX_RANK RANK
-    assert_lines 'n1 - 0'
-    SLURM_MPI_TYPE=pmi2 capture srun --ddp show PMIX_RANK PMI_RANK
-    assert_lines 'n1 - 0'
-    on login sed s/MpiDefault=none/MpiDefault=pmi2/ /var/spool/minicluster/slurm.conf >slurm.conf
-    capture on login env SLURM_CONF="$PWD/slurm.conf" srun --ddp show PMIX_RANK PMI_RANK
-    assert_lines 'n1 - 0'
-    plugstack 'optional mpi=none'
-    capture srun --ddp show PMIX_RANK RANK
-    assert_lines 'n1 - 0'
-}
-
 @test "kill-on-bad-exit is implied unless the user or the site chose otherwise" {
     local task='[ $RANK = 0 ] && exit 3; sleep $0; echo survived'
     capture srun -N2 --mpi=none --ddp sh -c "$task" 100

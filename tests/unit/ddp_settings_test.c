@@ -1,6 +1,6 @@
 /* Options, site arguments, networks and command lines. */
 #include "spank/step/command.h"
-#include "spank/step/site.h"
+#include "spank/step/pmix_rule.h"
 #include "tests/unit/ddp_fixtures.h"
 
 static void options_take_values_as_people_type_them(void **state)
@@ -136,6 +136,26 @@ static void wrong_site_arguments_are_named(void **state)
     }
 }
 
+static void pmix_is_not_implied_where_it_hangs_srun(void **state)
+{
+    const struct {
+        struct step_shape shape;
+        bool hangs;
+    } cases[] = {{{2205, false, true}, false}, {{2311, true, false}, true},
+                 {{2405, false, true}, true},  {{2411, false, true}, true},
+                 {{2411, false, false}, false}, {{2505, true, true}, false}};
+    struct site always = {.mpi = MPI_ALWAYS};
+    struct options plain = {0}, asked = {.profiles = PROFILE_MPI};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct step_shape shape = cases[i].shape;
+        assert_int_equal(pmix_rule(&always, &plain, shape), cases[i].hangs ? PMIX_NO : PMIX_YES);
+        assert_int_equal(pmix_rule(&site_defaults, &plain, shape),
+                         cases[i].hangs ? PMIX_NO : PMIX_IF_LINKED);
+        assert_int_equal(pmix_rule(&site_defaults, &asked, shape), PMIX_YES);
+    }
+}
+
 static void the_best_address_on_a_network_is_chosen(void **state)
 {
     const char *table[][3] = {
@@ -232,6 +252,7 @@ int main(void)
         cmocka_unit_test(wrong_options_are_named_and_change_nothing),
         cmocka_unit_test(site_arguments_replace_the_defaults),
         cmocka_unit_test(wrong_site_arguments_are_named),
+        cmocka_unit_test(pmix_is_not_implied_where_it_hangs_srun),
         cmocka_unit_test(the_best_address_on_a_network_is_chosen),
         cmocka_unit_test(commands_are_classified_by_what_they_run),
     };

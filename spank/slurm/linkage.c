@@ -1,0 +1,132 @@
+#include "spank/slurm/linkage.h"
+
+#include "spank/slurm/invocation.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The folder that srun's --chdir gives the tasks. */
+static const char *task_folder(char *const *words, int command)
+{
+    const char *folder = getenv("SLURM_REMOTE_CWD");
+    for (int i = 1; i < command; i++) {
+        if (strcmp(words[i], "-D") == 0 || strcmp(words[i], "--chdir") == 0)
+            folder = words[i + 1];
+        else if (text_starts_with(words[i], "--chdir="))
+            folder = words[i] + strlen("--chdir=");
+        else if (text_starts_with(words[i], "-D"))
+            folder = words[i] + strlen("-D");
+    }
+    return folder ? folder : ".";
+}
+
+static bool is_program(char *path, const char *folder, size_t length, const char *name)
+{
+    struct stat status;
+    snprintf(path, PATH_MAX, "%.*s/%s", (int)length, folder, name);
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+/* As slurmstepd does: on PATH, and then in the tasks' folder. */
+static bool locate(char *path, const char *name, const char *folder)
+{
+    if (*name == '/')
+        return is_program(path, "", 0, name);
+    for (const char *list = *name == '.' ? NULL : getenv("PATH"); list && *list;) {
+        size_t length = strcspn(list, ":");
+        if (length && is_program(path, list, length, name))
+            return true;
+        list += length + (list[length] == ':');
+    }
+    return is_program(path, folder, strlen(folder), name);
+}
+
+/* Returns the index of the first word from `first` on that names a program, or 0. */
+static int find_program(char *path, char *const *words, int first, const char *folder)
+{
+    for (int i = first; words[i]; i++)
+        if (*words[i] != '-' && locate(path, words[i], folder))
+            return i;
+    return 0;
+}
+
+static bool is_elf(const char *path)
+{
+    char magic[SELFMAG];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool elf = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    close(fd);
+    return elf;
+}
+
+/* ldd follows libraries' own needs, and names those that only the nodes have. Returns 0 if it
+ * cannot be started. */
+static pid_t start_ldd(const char *path, int output)
+{
+    /* Not BASH_ENV or LD_PRELOAD, which would run the user's code. */
+    char *environment[2] = {NULL};
+    for (char **entry = environ; *entry; entry++)
+        if (text_starts_with(*entry, "LD_LIBRARY_PATH="))
+            environment[0] = *entry;
+    char *words[] = {"/usr/bin/ldd", "--", (char *)path, NULL};
+    posix_spawn_file_actions_t actions;
+    pid_t child;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    int error = posix_spawn(&child, words[0], &actions, NULL, words, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    return error ? 0 : child;
+}
+
+static bool lists_library(const char *path)
+{
+    int ends[2];
+    if (!is_elf(path) || pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    pid_t child = start_ldd(path, ends[1]);
+    close(ends[1]);
+    FILE *listing = fdopen(ends[0], "r");
+    bool found = false;
+    for (char line[PATH_MAX]; listing && fgets(line, sizeof line, listing);)
+        found |= text_starts_with(line, "\tlibmpi.") || text_starts_with(line, "\tlibmpi_") ||
+                 text_starts_with(line, "\tlibcoll.");
+    if (listing)
+        fclose(listing);
+    else
+        close(ends[0]);
+    if (child)
+        waitpid(child, NULL, 0);
+    return found;
+}
+
+bool linkage_needs_pmi(int command)
+{
+    static char known[PATH_MAX];
+    static bool needs;
+    char path[PATH_MAX];
+    int count;
+    char *const *words = invocation_arguments(&count);
+    if (!count || command >= count)
+        return false;
+    const char *folder = task_folder(words, command ? command : count - 1);
+    if (command ? !locate(path, words[command], folder)
+                : !(command = find_program(path, words, 1, folder)))
+        return false;
+    if (strcmp(basename(path), "ddp-run") == 0 && !find_program(path, words, command + 1, folder))
+        return false;
+    if (strcmp(path, known) != 0)
+        needs = lists_library(path);
+    text_copy(known, sizeof known, path);
+    return needs;
+}
