@@ -32,6 +32,11 @@ $(BUILD)/tests/spank_ddp_next.so: $(wildcard $(patsubst %,spank/%/*.[ch],base st
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(SLURM_CFLAGS) -DEXCHANGE_VERSION=1000 -o $@ $(filter %.c,$^) $(PLUGIN_LIBS)
 
+test-programs: $(BUILD)/tests/container_plugin.so
+$(BUILD)/tests/container_plugin.so: tests/slurm/container_plugin.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(SLURM_CFLAGS) -shared -o $@ $<
+
 $(patsubst %,$(BUILD)/tests/ddp_%_test,settings roster exchange): $(DDP_CORE)
 $(patsubst %,$(BUILD)/tests/%_fuzz,site options message meeting_file): $(DDP_CORE)
 $(BUILD)/tests/options_fuzz: $(call objects,spank/run/placeholders.c)

@@ -80,7 +80,7 @@ int main(void)
     struct problem problem;
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){OPEN_FILES, OPEN_FILES}) != 0)
         err(EXIT_FAILURE, "setrlimit");
-    struct server_config config = {.ticket = &ticket, .log = stderr, .to_check = ""};
+    struct server_config config = {.ticket = &ticket, .log = stderr, .slow_cure = ""};
     struct server *server;
     if (!text_random(ticket.token, sizeof ticket.token, &problem) ||
         (config.listener = ports_listen(0, 0, &ticket.port, &problem)) < 0 ||

@@ -57,7 +57,8 @@ static bool receive_text(int fd, char *line, int64_t deadline)
     return false;
 }
 
-/* Sends `line` and `tail` by `send_by`, and replaces `line` with the reply. Returns an errno. */
+/* Sends `line` and `tail` by `send_by`, and replaces `line` with the reply. Returns an errno,
+ * which is ETIME if only the reply is missing. */
 static int call(const char *host, uint32_t port, char *line, const char *tail, int64_t send_by,
                 int64_t deadline)
 {
@@ -70,8 +71,10 @@ static int call(const char *host, uint32_t port, char *line, const char *tail, i
         return errno;
     bool done = (connect(fd, (struct sockaddr *)&address, length) == 0 || errno == EINPROGRESS) &&
                 send_text(fd, line, MSG_MORE, send_by) && send_text(fd, tail, MSG_MORE, send_by) &&
-                send_text(fd, "\n", 0, send_by) && receive_text(fd, line, deadline);
-    int error = done ? 0 : errno;
+                send_text(fd, "\n", 0, send_by);
+    int error = done && receive_text(fd, line, deadline) ? 0 : errno;
+    if (done && error == ETIMEDOUT)
+        error = ETIME;
     close(fd);
     return error;
 }
@@ -89,6 +92,9 @@ bool client_ask(const char *host, const struct ticket *ticket, const struct repo
 {
     int64_t start = clock_now(), heard = start;
     int64_t deadline = start + (int64_t)ticket->timeout * SECOND + GRACE;
+    /* slurmstepd greets, and no user may keep it waiting. */
+    if (report->is_greeting)
+        deadline = start + SILENCE_PATIENCE;
     if (strlen(node_list) >= NODE_LIST_SIZE)
         node_list = "";
     for (;;) {
@@ -99,7 +105,8 @@ bool client_ask(const char *host, const struct ticket *ticket, const struct repo
                          send_by < deadline ? send_by : deadline, deadline);
         if (!error && !answer_read(line, answer))
             error = ECONNRESET;
-        if (!error && answer->verdict != VERDICT_PENDING)
+        if (report->is_greeting ? !error || error == ETIME
+                                : !error && answer->verdict != VERDICT_PENDING)
             return true;
         int64_t now = clock_now();
         if (!error) {
@@ -108,7 +115,7 @@ bool client_ask(const char *host, const struct ticket *ticket, const struct repo
         }
         bool dropped = error == ECONNRESET || error == EPIPE;
         if (now >= deadline || now - heard >= (dropped ? SILENCE_PATIENCE : REFUSAL_PATIENCE)) {
-            errno = error ? error : ETIMEDOUT;
+            errno = error && error != ETIME ? error : ETIMEDOUT;
             return fail(problem, "no answer from %s port %u: %m", host, ticket->port);
         }
         pause_after(now - start, report->rank);

@@ -5,7 +5,8 @@
 #include "spank/step/message.h"
 
 /* Reports to the server at a numeric `host`, and waits for a verdict, which may be failure.
- * Returns false if the server cannot be reached or never decides. */
+ * Returns false if the server cannot be reached or never decides. A greeting waits for no verdict.
+ */
 bool client_ask(const char *host, const struct ticket *ticket, const struct report *report,
                 const char *node_list, struct answer *answer, struct problem *problem);
 

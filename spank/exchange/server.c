@@ -77,11 +77,25 @@ static void reply(struct server *server, struct connection *connection, const st
     hang_up(server, connection);
 }
 
+static void take_greeting(struct server *server, struct connection *connection,
+                          const struct report *greeting)
+{
+    if (*greeting->problem.text)
+        roster_fail(server->config.roster, "%s: %s", greeting->node, greeting->problem.text);
+    else if (server->config.attendance)
+        attendance_note(server->config.attendance, greeting);
+    reply(server, connection, &(struct answer){.verdict = VERDICT_PENDING});
+}
+
 static void take_line(struct server *server, struct connection *connection)
 {
     struct roster *roster = server->config.roster;
     struct request request;
     request_read(connection->line, server->config.ticket->token, &request);
+    if (request.kind == REQUEST_REPORT && request.report.is_greeting) {
+        take_greeting(server, connection, &request.report);
+        return;
+    }
     struct endpoint *own = roster_server_endpoint(roster);
     if (request.kind == REQUEST_REPORT && !*own->address && !request.report.beside_server)
         network_outward(connection->fd, own);
@@ -209,9 +223,9 @@ static int watch_clock(struct server *server)
     int64_t limit = (int64_t)server->config.ticket->timeout * SECOND;
     char names[LINE_SIZE / 2];
     if (waited >= limit) {
-        roster_fail(server->config.roster, "no report from %s after %u s. Check %s",
+        roster_fail(server->config.roster, "no report from %s after %u s. %s",
                     absent(server, names, sizeof names), server->config.ticket->timeout,
-                    server->config.to_check);
+                    server->config.slow_cure);
         return 0;
     }
     if (waited >= REMINDER && !server->reminded) {

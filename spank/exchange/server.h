@@ -2,6 +2,7 @@
 #ifndef DDP_SERVER_H
 #define DDP_SERVER_H
 
+#include "spank/step/attendance.h"
 #include "spank/step/roster.h"
 
 struct server;
@@ -11,9 +12,12 @@ struct server_config {
     const struct ticket *ticket;
     struct roster *roster;
     FILE *log;
-    const char *to_check; /* about a node that never reports: "that ..." */
+    const char
+        *to_check; /* about a node that never reported, when the step has ended: "that ..." */
+    const char *slow_cure; /* the same at the timeout, as a sentence */
     /* Names the step's nodes, in case none of them reports. May be NULL. */
     void (*name_nodes)(char *names, size_t size);
+    struct attendance *attendance; /* NULL where nodes do not greet */
 };
 
 /* The timeout starts now. Borrows all that the config points to. NULL on failure. */

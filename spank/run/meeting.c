@@ -101,9 +101,13 @@ static bool invite(const struct meeting *meeting, const struct report *report,
     int listener = ports_listen(0, 0, &ticket->port, problem);
     if (listener < 0)
         return false;
-    char to_check[LINE_SIZE / 2] = "";
-    text_append(to_check, sizeof to_check, "that every task runs ddp-run and sees %s", file.folder);
-    struct server_config config = {listener, ticket, roster, stderr, to_check, NULL};
+    char cure[LINE_SIZE / 2] = "";
+    text_append(
+        cure, sizeof cure,
+        "Check that every task runs ddp-run and sees %s; if it is only slow, raise --timeout",
+        file.folder);
+    struct server_config config = {
+        .listener = listener, .ticket = ticket, .roster = roster, .log = stderr, .slow_cure = cure};
     int64_t deadline = clock_now() + (int64_t)meeting->timeout * SECOND;
     struct server *server = server_create(&config, problem);
     remove_file_on_signals();

@@ -3,6 +3,7 @@
 #include "spank/base/clock.h"
 #include "spank/base/ports.h"
 #include "spank/exchange/server.h"
+#include "spank/slurm/absentees.h"
 #include "spank/slurm/implied.h"
 #include "spank/slurm/invocation.h"
 #include "spank/slurm/typos.h"
@@ -28,6 +29,8 @@ static struct {
     int listener;
     char implied[256];
     slurm_step_id_t step;
+    struct attendance attendance;
+    bool failed;
     struct roster *roster;
     struct server *server;
     pthread_t thread;
@@ -66,7 +69,8 @@ static int on_option(int id, const char *value, int remote)
         refuse(&problem);
     /* The earlier srun starts over, the less it does twice, such as reading a pipe. */
     if (spank_context() == S_CTX_LOCAL && id == OPTION_DDP && !*client.site_problem.text &&
-        !invocation_find(may_cancel).text[0] && !implied_restart(&client.site, &client.ticket.options, false, &problem))
+        !invocation_find(may_cancel).text[0] &&
+        !implied_restart(&client.site, &client.ticket.options, false, &problem))
         refuse(&problem);
     return 0;
 }
@@ -117,6 +121,17 @@ static void warn_of_late_options(void)
     earlier = *now;
 }
 
+/* Since Slurm 26.05. getopt_long takes any abbreviation that is unique. */
+static bool leaves_no_srun(void)
+{
+    int count;
+    char *const *words = invocation_arguments(&count);
+    for (int i = 1; i < optind && i < count; i++)
+        if (strlen(words[i]) >= strlen("--as") && text_starts_with("--async", words[i]))
+            return true;
+    return false;
+}
+
 void client_side_prepare(void)
 {
     struct problem problem;
@@ -128,6 +143,9 @@ void client_side_prepare(void)
         refuse(&client.site_problem);
     if (spank_context() != S_CTX_LOCAL)
         return;
+    if (on && leaves_no_srun())
+        refuse(&(struct problem){"--ddp needs srun to keep running, and --async ends it. Drop "
+                                 "--async, or use --ddp=off with ddp-run before the program"});
     unsetenv(TICKET_VARIABLE);
     if (!implied_restart(&client.site, &client.ticket.options, true, &problem) ||
         (on && !issue_ticket(&problem)))
@@ -136,9 +154,12 @@ void client_side_prepare(void)
 
 static void *serve(void *unused)
 {
-    while (roster_verdict(client.roster) != VERDICT_FAILED)
-        if (!server_step(client.server, -1))
+    while (roster_verdict(client.roster) != VERDICT_FAILED) {
+        if (!server_step(client.server,
+                         roster_verdict(client.roster) == VERDICT_PENDING ? 250 : -1))
             return unused;
+        absentees_look(&client.attendance, client.roster);
+    }
     for (int64_t end = clock_now() + FAILURE_GRACE; clock_now() < end;)
         if (!server_step(client.server, 100))
             return unused;
@@ -172,7 +193,11 @@ static bool start_server(struct problem *problem)
         .roster = client.roster,
         .log = stderr,
         .name_nodes = name_nodes,
-        .to_check = "that spank_ddp.so is in plugstack.conf there, and that it can reach srun"};
+        .attendance = &client.attendance,
+        .to_check = "that spank_ddp.so is in plugstack.conf there, and that it can reach srun",
+        .slow_cure = "A prolog, a container's import or a file system holds it up. Import the "
+                     "image beforehand, or ask the cluster's administrator for a longer timeout="};
+    absentees_watch_status();
     struct server *server = server_create(&config, problem);
     if (!server)
         return false;
@@ -205,11 +230,13 @@ void client_side_launch(spank_t spank)
         refuse(&problem);
 }
 
-/* No hook is sure to run when Slurm's parser exits. */
-__attribute__((destructor)) static void offer_options(void)
+/* No hook is sure to run when Slurm's parser exits, or runs after all other plugins'. */
+__attribute__((destructor)) static void say_last_words(void)
 {
     if (client.process == getpid() && !client.options_read)
         typos_explain();
+    if (client.process == getpid() && client.failed)
+        absentees_deny_success();
 }
 
 void client_side_finish(void)
@@ -221,9 +248,11 @@ void client_side_finish(void)
     if (client.server) {
         pthread_join(client.thread, NULL);
         server_abandon(client.server);
+        client.failed = roster_verdict(client.roster) == VERDICT_FAILED;
     }
     server_destroy(client.server);
     roster_destroy(client.roster);
+    attendance_clear(&client.attendance);
     close(client.listener);
     client.listener = -1;
 }

@@ -35,6 +35,13 @@ int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
     return 0;
 }
 
+int slurm_spank_user_init(spank_t spank, int count, char **arguments)
+{
+    (void)count, (void)arguments;
+    node_side_greet(spank);
+    return 0;
+}
+
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;

@@ -100,7 +100,7 @@ static bool lists_library(const char *path)
     bool found = false;
     for (char line[PATH_MAX]; listing && fgets(line, sizeof line, listing);)
         found |= text_starts_with(line, "\tlibmpi.") || text_starts_with(line, "\tlibmpi_") ||
-                 text_starts_with(line, "\tlibcoll.");
+                 text_starts_with(line, "\tlibcoll.") || text_starts_with(line, "\tlibpmix.");
     if (listing)
         fclose(listing);
     else

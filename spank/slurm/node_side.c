@@ -24,6 +24,8 @@
 struct board {
     _Atomic uint32_t verdict;
     uint32_t first_rank;
+    _Atomic uint32_t is_spoken_for;
+    struct problem unheard; /* why the greeting failed */
     struct answer answer;
 };
 
@@ -89,6 +91,24 @@ void node_side_prepare(spank_t spank, int count, char **arguments)
     open_node(spank, ticket);
 }
 
+static bool greet(spank_t spank, const char *trouble, struct problem *problem)
+{
+    struct report greeting = {.is_greeting = true};
+    struct answer answer;
+    /* slurmstepd's own. Until a task starts, the step's is that of the node where srun runs. */
+    const char *name = getenv("SLURMD_NODENAME");
+    text_copy(greeting.node, sizeof greeting.node, name ? name : "a node");
+    text_copy(greeting.problem.text, sizeof greeting.problem.text, trouble);
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &greeting.tasks);
+    return client_ask(node.srun, &node.ticket, &greeting, "", &answer, problem);
+}
+
+void node_side_greet(spank_t spank)
+{
+    if (node.board)
+        greet(spank, "", &node.board->unheard);
+}
+
 /* The first verdict stands. A raw futex, since root must not trust a lock that a task can write. */
 static void post(enum verdict verdict)
 {
@@ -114,6 +134,7 @@ static void speak_for_node(spank_t spank, struct report *report)
     spank_get_item(spank, S_JOB_ARGV, &count, &words);
     report->command = command_classify(count, words, report->world_size);
     report->speaks_for = report->tasks;
+    node.board->is_spoken_for = true;
     if (*node.site_problem.text)
         report->problem = node.site_problem;
     if (!*report->problem.text && survey_network(report, node.srun))
@@ -121,13 +142,11 @@ static void speak_for_node(spank_t spank, struct report *report)
 
     const char *nodes = get_variable(spank, "SLURM_STEP_NODELIST");
     struct board *board = node.board;
-    struct problem problem;
-    bool heard =
-        client_ask(node.srun, &node.ticket, report, nodes ? nodes : "", &board->answer, &problem);
+    struct problem problem = board->unheard;
+    bool heard = !*problem.text && client_ask(node.srun, &node.ticket, report, nodes ? nodes : "",
+                                              &board->answer, &problem);
     if (!heard)
-        complain(spank, problem.text,
-                 ". srun must keep running (no --async), and firewalls must let nodes reach it "
-                 "(see SrunPortRange)");
+        complain(spank, problem.text, ". Firewalls must let nodes reach srun (see SrunPortRange)");
     board->first_rank = report->first_rank;
     post(heard ? board->answer.verdict : VERDICT_FAILED);
 }
@@ -210,6 +229,11 @@ void node_side_end_task(spank_t spank)
         return;
     /* If the first task died before it had an answer, the others must not wait for one. */
     post(VERDICT_FAILED);
+    if (!atomic_exchange(&node.board->is_spoken_for, true))
+        greet(spank,
+              "a task ended before its program could start, as when a container cannot be "
+              "imported. See the messages above",
+              &(struct problem){""});
     if (node.board->verdict == VERDICT_AGREED)
         report_ending(spank);
     node.ended++;

@@ -9,6 +9,9 @@
 /* Never fails: it keeps what went wrong for the tasks to report. */
 void node_side_prepare(spank_t spank, int count, char **arguments);
 
+/* Before the tasks are forked: tells srun that this node has the plugin. */
+void node_side_greet(spank_t spank);
+
 /* In each task, just before its program. Exits the task on failure. */
 void node_side_start_task(spank_t spank);
 

@@ -48,6 +48,7 @@ static const struct field report_fields[] = {
     {NUMBER(report, world_size, RANKS_MOST)},
     {NUMBER(report, rank, RANKS_MOST)},
     {NUMBER(report, local_rank, RANKS_MOST)},
+    {FLAG(report, is_greeting)},
     {NUMBER(report, speaks_for, RANKS_MOST)},
     {NUMBER(report, tasks, RANKS_MOST)},
     {NUMBER(report, first_rank, RANKS_MOST)},

@@ -37,6 +37,7 @@ struct report {
     char node[NODE_NAME_SIZE];
     char step[24]; /* JOB.STEP */
     uint32_t world_size, rank, local_rank;
+    bool is_greeting;    /* from slurmstepd, with only the node, its tasks and any problem */
     uint32_t speaks_for; /* how many tasks will get the answer: the node's, or this one */
     uint32_t tasks, first_rank, last_rank;
     char ranks[32]; /* the node's, for people */

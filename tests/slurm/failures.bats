@@ -42,16 +42,7 @@ setup_file() {
     assert_equal "$stderr" ''
 }
 
-@test "a node without the plugin ends the step at the timeout, and is named" {
-    plugstack 'optional timeout=2'
-    plugstack none n2
-    capture srun -N3 -K0 --mpi=none --ddp sh -c '[ -z "$RANK" ] || echo started; exec sleep 100'
-    assert_refused 'no report from n2 after 2 s' plugstack.conf
-    capture srun -w n2 --ddp sleep 100
-    assert_refused 'no report from' n2
-}
-
-@test "if that node's program fails first, the waiting nodes end too, and it is still named" {
+@test "if the program fails on a node without the plugin, the waiting nodes end too, and it is still named" {
     plugstack none n3
     capture srun -N3 -n6 --ddp sh -c 'sleep 1; echo ${RANK:?}'
     assert_refused 'no report from' n3

@@ -30,6 +30,15 @@ plugstack() {
     cluster_plugstack "$@"
 }
 
+# behind_container_plugin [SITE_ARGUMENT...]: puts container_plugin.c before ours, for one test.
+behind_container_plugin() {
+    plugstack "optional $*"
+    local host
+    for host in $(sinfo -hNo %N); do
+        on "$host" sed -i "1i optional $BUILD/tests/container_plugin.so" /var/spool/minicluster/local/plugstack.conf
+    done
+}
+
 # use plugin|ddp-run: chooses how `start` works. ddp-run gets a cluster without the plugin.
 use() {
     echo "by $1:"

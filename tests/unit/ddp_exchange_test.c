@@ -21,7 +21,8 @@ static void serve(rlim_t descriptors)
     struct problem problem;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors, descriptors});
     struct roster *roster = roster_create(&(struct roster_config){.log = stderr}, &problem);
-    struct server_config config = {listener, &ticket, roster, stderr, "", NULL};
+    struct server_config config = {
+        .listener = listener, .ticket = &ticket, .roster = roster, .log = stderr, .slow_cure = ""};
     struct server *server = server_create(&config, &problem);
     while (server_step(server, -1))
         ;

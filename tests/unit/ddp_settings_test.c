@@ -141,8 +141,8 @@ static void pmix_is_not_implied_where_it_hangs_srun(void **state)
     const struct {
         struct step_shape shape;
         bool hangs;
-    } cases[] = {{{2205, false, true}, false}, {{2311, true, false}, true},
-                 {{2405, false, true}, true},  {{2411, false, true}, true},
+    } cases[] = {{{2205, false, true}, false},  {{2311, true, false}, true},
+                 {{2405, false, true}, true},   {{2411, false, true}, true},
                  {{2411, false, false}, false}, {{2505, true, true}, false}};
     struct site always = {.mpi = MPI_ALWAYS};
     struct options plain = {0}, asked = {.profiles = PROFILE_MPI};
