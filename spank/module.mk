@@ -1,8 +1,9 @@
 # The plugin is spank/slurm. The rest knows nothing of Slurm's interfaces, and ddp-run shares it.
 
 PLUGIN := $(BUILD)/lib/slurm/spank_ddp.so
+DDP_SHARED := libcoll/base/value.c libcoll/base/address.c
 DDP_CORE := $(call objects,$(wildcard spank/base/*.c spank/step/*.c spank/exchange/*.c) \
-    libcoll/base/value.c)
+    $(DDP_SHARED))
 PLUGIN_HOOKS := $(call objects,$(wildcard spank/slurm/*.c))
 SLURM_CFLAGS = $(if $(SLURM_PREFIX),-isystem $(SLURM_PREFIX)/include)
 LINT_CFLAGS += $(SLURM_CFLAGS)
@@ -28,7 +29,7 @@ install-plugin: $(PLUGIN)
 
 # A plugin of some later release, for the test in which versions differ.
 test-programs: $(BUILD)/tests/spank_ddp_next.so
-$(BUILD)/tests/spank_ddp_next.so: $(wildcard $(patsubst %,spank/%/*.[ch],base step exchange slurm)) libcoll/base/value.c
+$(BUILD)/tests/spank_ddp_next.so: $(wildcard $(patsubst %,spank/%/*.[ch],base step exchange slurm)) $(DDP_SHARED)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(SLURM_CFLAGS) -DEXCHANGE_VERSION=1000 -o $@ $(filter %.c,$^) $(PLUGIN_LIBS)
 

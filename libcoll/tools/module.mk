@@ -1,6 +1,7 @@
 $(BUILD)/bin/ddp-check: MODULE_LIBS = $(LINK_LIBCOLL) -ljansson -lm
 $(BUILD)/bin/ddp-check: $(LIBCOLL) $(call objects,$(wildcard libcoll/tools/check/*.c) \
-    libcoll/tools/bench/pattern.c libcoll/base/value.c spank/base/network.c spank/base/text.c)
+    libcoll/tools/bench/pattern.c libcoll/base/value.c libcoll/base/address.c \
+    spank/base/network.c spank/base/text.c)
 	$(link)
 
 .PHONY: install-ddp-check

@@ -2,18 +2,16 @@
 #ifndef DDP_NETWORK_H
 #define DDP_NETWORK_H
 
+#include "libcoll/base/address.h"
 #include "spank/base/text.h"
 
-#include <ifaddrs.h>
-#include <net/if.h>
-#include <netinet/in.h>
 #include <sys/socket.h>
 
-enum { NETWORK_NAME_SIZE = INET6_ADDRSTRLEN + 4 };
+enum { NETWORK_NAME_SIZE = SUBNET_TEXT_BYTES };
 
 struct endpoint {
     char address[INET6_ADDRSTRLEN]; /* numeric and bare */
-    char interface[IF_NAMESIZE];
+    char interface[IF_NAMESIZE];    /* may be an alias */
 };
 
 /* Checks a subnet or an interface name, and stores it in `name` (NETWORK_NAME_SIZE). */
@@ -33,10 +31,6 @@ bool network_toward(const struct ifaddrs *interfaces, const char *peer, struct e
 
 /* This end of a connected socket. False for loopback. */
 bool network_outward(int fd, struct endpoint *endpoint);
-
-/* Whether Gloo would advertise a useless address: the host name is loopback, unknown or
- * another machine's. */
-bool network_hostname_is_useless(void);
 
 /* Returns the length of the socket address, or 0 if `address` is not numeric. */
 socklen_t network_socket_address(const char *address, uint32_t port, struct sockaddr_storage *out);

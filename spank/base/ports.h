@@ -5,7 +5,14 @@
 #include "spank/base/text.h"
 
 /* Offsets in a block. Frameworks count upwards from the master port into +1 to +4. */
-enum { PORT_MASTER = 0, PORT_NEURON = 5, PORT_JAX = 6, PORT_COLL = 7, PORT_BLOCK = 8 };
+enum {
+    PORT_MASTER = 0,
+    PORT_LEAST_USED = 4,
+    PORT_NEURON = 5,
+    PORT_JAX = 6,
+    PORT_COLL = 7,
+    PORT_BLOCK = 8
+};
 enum { PORT_LOWEST = 1024, PORT_HIGHEST = 65535, PORT_LAST_BLOCK = PORT_HIGHEST + 1 - PORT_BLOCK };
 
 /* The sockets that keep a block from others, for as long as any process has them open. They stay

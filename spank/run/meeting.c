@@ -204,11 +204,12 @@ bool meeting_attend(const struct meeting *meeting, struct problem *problem)
     if (report.world_size > 1 && !meeting_file_locate(&file, meeting->folder, report.step, problem))
         return false;
     report.command = command_classify(meeting->command_length, meeting->command, report.world_size);
-    report.hostname_is_useless = network_hostname_is_useless();
+    report.own_name = own_name_resolve();
     if (report.rank == 0 ? !host(meeting, &report, srun, &answer, problem)
                          : !visit(meeting, &report, srun, &answer, problem))
         return false;
     *problem->text = '\0';
+    survey_names(&report, &answer);
     return answer.verdict == VERDICT_AGREED &&
            environment_apply(&environment, &report, &answer, problem);
 }

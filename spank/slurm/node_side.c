@@ -36,7 +36,7 @@ static struct {
     struct site site;
     struct ticket ticket;
     char srun[INET6_ADDRSTRLEN];
-    bool hostname_is_useless;
+    struct own_name own_name;
     struct hold hold; /* in rank 0's task */
     struct board *board;
     uint32_t ended;
@@ -74,7 +74,7 @@ static bool open_node(spank_t spank, const char *ticket)
         return fail(&node.fatal, "cannot map memory: %m");
     node.board = page;
     /* Here, because a task may be inside a container by the time it starts. */
-    node.hostname_is_useless = network_hostname_is_useless();
+    node.own_name = own_name_resolve();
     return true;
 }
 
@@ -148,6 +148,7 @@ static void speak_for_node(spank_t spank, struct report *report)
     if (!heard)
         complain(spank, problem.text, ". Firewalls must let nodes reach srun (see SrunPortRange)");
     board->first_rank = report->first_rank;
+    survey_names(report, &board->answer);
     post(heard ? board->answer.verdict : VERDICT_FAILED);
 }
 
@@ -172,7 +173,7 @@ static bool join(spank_t spank, const struct environment *environment)
     struct report report;
     survey_task(&report, environment, &node.ticket.options, &node.site);
     spank_get_item(spank, S_STEP_CPUS_PER_TASK, &report.cpus_per_task);
-    report.hostname_is_useless = node.hostname_is_useless;
+    report.own_name = node.own_name;
     /* proctrack/linuxproc spares any process called slurmstepd, which would wait on unkillably. */
     prctl(PR_SET_NAME, "ddp-waiting");
     let_signals_end_task();

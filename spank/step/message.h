@@ -8,6 +8,7 @@
 #define DDP_MESSAGE_H
 
 #include "spank/base/hostlist.h"
+#include "spank/base/own_name.h"
 #include "spank/step/options.h"
 
 #ifndef EXCHANGE_VERSION
@@ -47,7 +48,7 @@ struct report {
     uint32_t kept; /* see environment_kept() */
     struct endpoint endpoint;
     bool beside_server; /* reached it over loopback, so `endpoint` is a guess */
-    bool hostname_is_useless;
+    struct own_name own_name;
     char net[NETWORK_NAME_SIZE];
     bool net_from_site;
     uint32_t port, port_low, port_high; /* on rank 0's node */
@@ -61,6 +62,9 @@ struct answer {
     char master_address[INET6_ADDRSTRLEN];
     uint32_t port, nodes, node_rank, gpu_rank, gpus;
     struct endpoint endpoint; /* of the node that asked */
+    /* What another node's name resolves to, if the asking node's name may serve its peers. The node
+     * empties it if there is no answer from there. */
+    char named_peer[INET6_ADDRSTRLEN];
     char run_id[40], secret[TOKEN_SIZE];
 };
 

@@ -27,6 +27,8 @@ struct roster {
     struct answer shared; /* the part of every answer that is the same */
     char nonce[9];
     struct endpoint server_endpoint;
+    const struct report *last_node;
+    bool names_share_subnet;
     char *node_list;
     struct seat *seats; /* by rank */
     uint32_t world_size, tasks_heard;
@@ -99,6 +101,10 @@ static void agree(struct roster *roster, const struct report *const *nodes)
     struct answer *shared = &roster->shared, master;
     const struct roster_config *config = &roster->config;
     shared->verdict = VERDICT_AGREED;
+    roster->last_node = nodes[shared->nodes - 1];
+    roster->names_share_subnet = true;
+    for (uint32_t i = 0; i < shared->nodes; i++)
+        roster->names_share_subnet &= !strcmp(nodes[i]->own_name.subnet, nodes[0]->own_name.subnet);
     shared->port = nodes[0]->port;
     text_copy(shared->master_address, sizeof shared->master_address, nodes[0]->endpoint.address);
     text_append(shared->run_id, sizeof shared->run_id, "%s-%s", nodes[0]->step, roster->nonce);
@@ -222,6 +228,10 @@ void roster_answer(const struct roster *roster, uint32_t first_rank, struct answ
         answer->node_rank = member->node_rank;
         answer->gpu_rank = member->gpu_rank;
         answer->endpoint = member->report.endpoint;
+        const struct report *peer =
+            first_rank ? &roster->seats[0].member->report : roster->last_node;
+        if (roster->names_share_subnet)
+            text_copy(answer->named_peer, sizeof answer->named_peer, peer->own_name.address);
     } else {
         bool pending = roster->shared.verdict == VERDICT_PENDING;
         *answer = (struct answer){.verdict = pending ? VERDICT_PENDING : VERDICT_FAILED};

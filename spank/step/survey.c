@@ -117,3 +117,11 @@ bool survey_ports(struct report *report, struct hold *hold)
     report->port = ports_reserve(hold, report->port_low, report->port_high, &report->problem);
     return report->port != 0;
 }
+
+void survey_names(const struct report *report, struct answer *answer)
+{
+    if (*answer->named_peer && answer->nodes > 1 && !*report->net &&
+        strcmp(report->own_name.address, answer->endpoint.address) != 0 &&
+        !own_name_answers(answer->named_peer, answer->port + PORT_LEAST_USED))
+        *answer->named_peer = '\0';
+}

@@ -18,4 +18,7 @@ bool survey_network(struct report *report, const char *server);
 /* In rank 0, holds a block of ports. */
 bool survey_ports(struct report *report, struct hold *hold);
 
+/* After an agreement: tries the answer's `named_peer`, unless this node's name is not in doubt. */
+void survey_names(const struct report *report, struct answer *answer);
+
 #endif

@@ -144,16 +144,28 @@ static void set_torchrun(struct facts *facts)
         set(facts, ORIGIN_TORCHRUN, "PET_NPROC_PER_NODE", "%u", facts->task->gpus);
 }
 
+static bool name_resolves_to_endpoint(const struct facts *facts)
+{
+    return strcmp(facts->task->own_name.address, facts->answer->endpoint.address) == 0;
+}
+
+/* A name on another network is left to serve where it can, since that may be the faster one. */
+static bool name_serves_peers(const struct facts *facts)
+{
+    return name_resolves_to_endpoint(facts) || *facts->answer->named_peer;
+}
+
 static void set_network(struct facts *facts)
 {
     const char *interface = facts->answer->endpoint.interface;
     if (*facts->task->net) {
         set(facts, ORIGIN_NET, "GLOO_SOCKET_IFNAME", "%s", interface);
-        /* Without the '=', NCCL takes eth1 for a prefix of eth10. */
-        set(facts, ORIGIN_NET, "NCCL_SOCKET_IFNAME", "=%s", interface);
+        /* Without the '=', NCCL takes eth1 for a prefix of eth10. It knows no aliases. */
+        set(facts, ORIGIN_NET, "NCCL_SOCKET_IFNAME", "=%.*s", (int)strcspn(interface, ":"),
+            interface);
         set(facts, ORIGIN_NET, "COLL_NET", "%s", facts->task->net);
         set(facts, ORIGIN_NET, "OMPI_MCA_btl_tcp_if_include", "%s", interface);
-    } else if (facts->task->hostname_is_useless) {
+    } else if (!name_serves_peers(facts)) {
         set(facts, ORIGIN_HOSTNAME, "GLOO_SOCKET_IFNAME", "%s", interface);
     }
 }
