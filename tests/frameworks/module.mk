@@ -3,4 +3,4 @@
 test-frameworks: deps-test
 	@$(MAKE) -s $(PARALLEL) all
 	@contrib/deps/conda-env frameworks >/dev/null
-	@TEST_TIMEOUT=300 $(RUN_TESTS) tests/frameworks tests/templates/frameworks
+	@TEST_TIMEOUT=300 $(RUN_TESTS) tests/frameworks tests/templates/frameworks tests/stacks/frameworks

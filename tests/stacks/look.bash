@@ -80,6 +80,7 @@ release() {
 
 # The tripwire of the last look holds while the wait lasts, and trips at its end.
 trips_on_release() {
+    assert_contains "exit: yes"
     ask arm
     assert_matches "^(${WAY:-perf|ptrace})$"
     sleep 0.25

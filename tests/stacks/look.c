@@ -6,6 +6,7 @@
  *   late PID              give up on the reader at once
  *   storm PID             inspect, arm and disarm, 100 times
  *   arm, tripped, disarm  a tripwire at the exit that the last inspection found
+ *   program               the program's pid
  *   ended                 the program's wait status, once there is one
  * The program's output goes to stderr. At the end of the input, all that it started is killed.
  */
@@ -115,6 +116,12 @@ static void show(pid_t process, enum depth depth, bool patient)
            seen.identity, cpu_time() - before);
 }
 
+static uint64_t exit_address(void)
+{
+    enum { NEVER_REACHED = 4096 };
+    return seen.exit_address ? seen.exit_address : NEVER_REACHED;
+}
+
 static void storm(pid_t process)
 {
     for (int i = 0; i < 100; i++) {
@@ -122,7 +129,7 @@ static void storm(pid_t process)
         if (i % 2)
             tripwire_disarm(&tripwire);
         else
-            tripwire_arm(&tripwire, process, seen.exit_address ? seen.exit_address : 4096);
+            tripwire_arm(&tripwire, process, exit_address());
         if (i % 4 == 0) /* races the trap */
             tripwire_disarm(&tripwire);
     }
@@ -138,9 +145,9 @@ static void obey(const char *command)
     else if (text_starts_with(command, "storm"))
         storm(process);
     else if (text_starts_with(command, "arm"))
-        puts(!tripwire_arm(&tripwire, seen.thread, seen.exit_address) ? "refused"
-             : tripwire.by_ptrace                                     ? "ptrace"
-                                                                      : "perf");
+        puts(!tripwire_arm(&tripwire, seen.thread, exit_address()) ? "refused"
+             : tripwire.by_ptrace                                  ? "ptrace"
+                                                                   : "perf");
     else if (text_starts_with(command, "tripped"))
         puts(tripwire_tripped(&tripwire) ? "yes" : "no");
     else if (text_starts_with(command, "disarm"))

@@ -4,3 +4,11 @@ test-programs: $(BUILD)/tests/look
 $(BUILD)/tests/look: MODULE_LIBS = $(STACK_LIBS)
 $(BUILD)/tests/look: $(call objects,tests/stacks/look.c spank/base/text.c) $(STACK_OBJECTS)
 	$(link)
+
+STACK_WORDS := $(call stack_objects,classify describe names owner rules)
+$(BUILD)/tests/ddp_classify_test: $(STACK_WORDS)
+$(BUILD)/tests/foreign_memory_fuzz: $(STACK_WORDS) \
+    $(call stack_objects,machine python python_layout python_lines)
+
+# For offsets.c.
+LINT_CFLAGS += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags python3))

@@ -1,6 +1,23 @@
 # shellcheck shell=bash disable=SC2154,SC2034 # shared with look.bash
 # What any PyTorch must show. $PYTHON has it.
 
+# torchrun's agent alone, and then with its peer; and mp.spawn's parent.
+launchers_wait() {
+    SOURCE=$STACKS/on_launcher.py
+    local agent=("$PYTHON" -m torch.distributed.run --nnodes 2 --master_addr 127.0.0.1
+        --master_port "$(free_port)")
+    # shellcheck disable=SC2016 # for that shell
+    PET_REDIRECTS=1 PET_TEE=1 start bash -c '"$@" --node_rank 0 "$0" & echo $! >"$SCENES/agent"
+        until [[ -e $SCENES/agent.go ]]; do sleep 0.1; done
+        exec "$@" --node_rank 1 --no_python sleep 1000' "$SOURCE" "${agent[@]}"
+    enter agent
+    PATIENCE=100 sees 'rendezvous in * at *'
+    release
+    scene spawn 'children in spawn at <module>'
+    enter agent
+    sees 'children in * at *'
+}
+
 # ranks_wait BACKEND
 ranks_wait() {
     SOURCE=$STACKS/on_torch.py

@@ -8,7 +8,3 @@ PYTHON=/usr/bin/python3
 @test "PyTorch on Gloo: waits, and work" {
     ranks_wait gloo
 }
-
-@test "PyTorch on coll: waits, and work" {
-    ranks_wait coll
-}

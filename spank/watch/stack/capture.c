@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 enum { PATIENCE = 80, TRIES = 3, MOST_STOPS = 8, MAIN_COPY = 64 << 10, OTHER_COPY = 8 << 10 };
-enum { NO_CALL = -1 };
+enum { NO_CALL = -1, CALL_ARGUMENTS = 6 };
 
 static void explain_refusal(struct capture *capture, int error)
 {
@@ -52,6 +52,8 @@ static void explain_refusal(struct capture *capture, int error)
 static void copy_stack(struct capture *capture, struct captured_thread *thread)
 {
     size_t size = thread == capture->threads ? MAIN_COPY : OTHER_COPY;
+    if (capture->blocked)
+        return;
     if (!thread->copy) {
         if (capture->copied + size > sizeof capture->copies)
             return;
@@ -73,10 +75,12 @@ static bool catch_asleep(struct capture *capture, struct captured_thread *thread
     char *next;
     *call = strtol(before, &next, 10);
     struct registers *registers = &thread->registers;
-    while (*next == ' ' && next[1] == '0') {
-        registers->values[STACK_POINTER] = registers->pc;
-        registers->pc = strtoull(next, &next, 16);
-    }
+    uint64_t numbers[CALL_ARGUMENTS + 2] = {0};
+    for (size_t i = *call < 0 ? CALL_ARGUMENTS : 0; i < COUNT_OF(numbers); i++)
+        numbers[i] = strtoull(next, &next, 16);
+    registers->values[FIRST_ARGUMENT] = numbers[0]; /* where vfork keeps its return address */
+    registers->values[STACK_POINTER] = numbers[CALL_ARGUMENTS];
+    registers->pc = numbers[CALL_ARGUMENTS + 1];
     copy_stack(capture, thread);
     if (!proc_read(capture->process, name, after, sizeof after) || strcmp(before, after) != 0) {
         *call = NO_CALL;
@@ -139,7 +143,11 @@ static int catch_by_stop(struct capture *capture, struct captured_thread *thread
         return stop.error;
     }
     pthread_t tracer;
-    int error = pthread_create(&tracer, NULL, trace_briefly, &stop);
+    pthread_attr_t small; /* the default follows `ulimit -s`, which jobs set to anything */
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 20);
+    int error = pthread_create(&tracer, &small, trace_briefly, &stop);
+    pthread_attr_destroy(&small);
     if (error)
         return error;
     pthread_join(tracer, NULL);
@@ -154,10 +162,16 @@ static long take_main_thread(struct capture *capture, int64_t deadline)
 {
     struct captured_thread *thread = capture->threads;
     long call = NO_CALL;
+    char stat[128];
+    proc_read(capture->process, "stat", stat, sizeof stat);
+    const char *name_end = strrchr(stat, ')');
+    capture->blocked = name_end && text_starts_with(name_end, ") D");
     /* One that naps or does I/O is soon asleep again, and a stop could cut its write short. */
     for (int i = 1; !catch_asleep(capture, thread, &call) && i < TRIES; i++)
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
-    int error = MACHINE_KNOWN && needs_stop(call) ? catch_by_stop(capture, thread, deadline) : 0;
+    capture->blocked &= thread->registers.pc != 0;
+    bool stops = MACHINE_KNOWN && !capture->blocked && needs_stop(call);
+    int error = stops ? catch_by_stop(capture, thread, deadline) : 0;
 
     if (!MACHINE_KNOWN)
         text_copy(capture->refusal, sizeof capture->refusal,

@@ -20,6 +20,7 @@ struct capture {
     pid_t process;
     int memory;                    /* or -1 */
     char refusal[FRAME_TEXT_SIZE]; /* why the memory, or the main thread's registers, are missing */
+    bool blocked; /* in uninterruptible sleep: it cannot stop, and its memory may block a reader */
     size_t thread_count, descendant_count, copied;
     struct descendant {
         pid_t id;

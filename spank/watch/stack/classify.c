@@ -1,5 +1,6 @@
 #include "spank/watch/stack/classify.h"
 
+#include "spank/watch/stack/names.h"
 #include "spank/watch/stack/owner.h"
 #include "spank/watch/stack/rules.h"
 
@@ -8,8 +9,7 @@
 static const enum site_kind kinds[IMPORT + 1] = {[CHILDREN] = AT_CHILDREN,
                                                  [PEERS] = AT_PEERS,
                                                  [LOADER] = AT_LOADER,
-                                                 [RENDEZVOUS] = AT_RENDEZVOUS,
-                                                 [IMPORT] = AT_IMPORT};
+                                                 [RENDEZVOUS] = AT_RENDEZVOUS};
 
 struct reading {
     enum meaning meaning;
@@ -28,14 +28,14 @@ static bool applies(const struct rule *rule, const struct stack *stack)
 static struct reading read_library_frames(const struct stack *stack)
 {
     struct reading reading = {0};
-    bool in_handler = false;
+    bool unrelated = false; /* what an import or a signal's handler does is no part of a call */
     for (; reading.user < stack->count; reading.user++) {
         const struct frame *frame = &stack->frames[reading.user];
         if (owner_is_user(stack, frame))
             break;
-        in_handler |= frame->interrupted && reading.user > 0;
-        const struct rule *rule = in_handler ? NULL : rule_for(frame);
-        if (!applies(rule, stack))
+        const struct rule *rule = unrelated ? NULL : rule_for(frame);
+        unrelated |= (frame->interrupted && reading.user > 0) || (rule && rule->meaning == IMPORT);
+        if (unrelated || !applies(rule, stack))
             continue;
         reading.polls |= rule->flags & POLLS;
         reading.in_engine |= rule->meaning == DELEGATES;
@@ -50,9 +50,9 @@ static struct reading read_library_frames(const struct stack *stack)
 }
 
 /* A module's own code runs beneath the import, so this looks past the user's frames. */
-static bool is_importing(const struct stack *stack, size_t from)
+static bool is_importing(const struct stack *stack)
 {
-    for (size_t i = from; i < stack->count; i++) {
+    for (size_t i = 0; i < stack->count; i++) {
         const struct rule *rule = stack->frames[i].native ? NULL : rule_for(&stack->frames[i]);
         if (rule && rule->meaning == IMPORT)
             return true;
@@ -79,8 +79,8 @@ static size_t find_call(const struct stack *stack, size_t place, size_t outermos
 {
     for (size_t i = place; i-- > outermost;) {
         const struct frame *frame = &stack->frames[i];
-        if (!frame->native && *frame->function != '_' && *frame->function != '<' &&
-            !strstr(frame->function, "wrap") && !strstr(frame->function, "decorate"))
+        if (!frame->native && *frame->file != '<' &&
+            !name_matches(frame->function, "_* <* *wrap* decorate* reraise_* cache_miss"))
             return i;
     }
     return outermost;
@@ -116,17 +116,20 @@ struct site classify(const struct stack *stack)
                         .is_users = reading.user < stack->count,
                         .joins = reading.meaning == JOINS,
                         .in_engine = reading.in_engine};
-    bool waits = site.kind != AT_WORK && site.kind != AT_IMPORT;
-    if (site.kind == AT_WORK && is_importing(stack, reading.user)) {
+    bool waits = site.kind != AT_WORK;
+    if ((site.kind == AT_WORK || site.kind == AT_CHILDREN) && is_importing(stack)) {
         site.kind = AT_IMPORT;
     } else if (site.kind == AT_WORK && stack->activity == REAPING) {
         site.kind = AT_CHILDREN;
         reading.outermost = reading.user ? reading.user - 1 : 0;
     }
     site.place = site.is_users ? reading.user : most_telling(stack, waits ? reading.outermost : 0);
+    site.is_called =
+        site.is_users || (site.place < stack->count && !stack->frames[site.place].native &&
+                          owner_is_application(&stack->frames[site.place]));
     site.call = find_call(stack, site.place, reading.outermost);
     site.identity = identify(stack, site.place);
-    if (!reading.polls && (site.kind == AT_PEERS || reading.meaning == DELEGATES))
+    if (!reading.polls && site.kind == AT_PEERS)
         site.exit_address = reading.exit_address;
     return site;
 }
@@ -138,6 +141,6 @@ bool classify_waits_through(const struct site *site, const struct site *other)
     if (site->in_engine)
         return other->in_engine && other->kind == AT_PEERS;
     /* A library's own threads always wait, and mean nothing by it. */
-    return site->joins && other->is_users && other->kind != AT_WORK && other->kind != AT_IMPORT &&
+    return site->joins && other->is_called && other->kind != AT_WORK && other->kind != AT_IMPORT &&
            other->kind != AT_CHILDREN;
 }

@@ -9,6 +9,8 @@ struct site {
     enum site_kind kind;
     size_t place;   /* the index of the frame to name; `count` for an empty stack */
     bool is_users;  /* whether that is the user's own code */
+    bool is_called; /* whether it is that or an installed Python program's: no library's own thread
+                     */
     size_t call;    /* in a wait, the frame that `place` called */
     bool joins;     /* it waits for another thread */
     bool in_engine; /* it is in a framework that hands work to threads of its own */

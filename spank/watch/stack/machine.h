@@ -8,19 +8,31 @@
 
 /* Registers are numbered as in DWARF. */
 #if defined __x86_64__
-enum { MACHINE_KNOWN = 1, REGISTERS = 16, FRAME_POINTER = 6, STACK_POINTER = 7 };
+enum {
+    MACHINE_KNOWN = 1,
+    REGISTERS = 16,
+    FIRST_ARGUMENT = 5,
+    FRAME_POINTER = 6,
+    STACK_POINTER = 7
+};
 enum { BREAKPOINT_LENGTH = 8, ADDRESS_BITS = 64, RETURNS_BY_STACK = 1 };
 #elif defined __aarch64__
-enum { MACHINE_KNOWN = 1, REGISTERS = 32, FRAME_POINTER = 29, STACK_POINTER = 31 };
+enum {
+    MACHINE_KNOWN = 1,
+    REGISTERS = 32,
+    FIRST_ARGUMENT = 0,
+    FRAME_POINTER = 29,
+    STACK_POINTER = 31
+};
 enum { BREAKPOINT_LENGTH = 4, ADDRESS_BITS = 48, RETURNS_BY_STACK = 0 };
 #else
-enum { MACHINE_KNOWN = 0, REGISTERS = 2, FRAME_POINTER = 0, STACK_POINTER = 1 };
+enum { MACHINE_KNOWN = 0, REGISTERS = 2, FIRST_ARGUMENT = 0, FRAME_POINTER = 0, STACK_POINTER = 1 };
 enum { BREAKPOINT_LENGTH = 4, ADDRESS_BITS = 64, RETURNS_BY_STACK = 1 };
 #endif
 
 struct registers {
     uint64_t pc, values[REGISTERS];
-    bool complete; /* else only `pc` and the stack pointer are known */
+    bool complete; /* else those that are 0 are unknown */
 };
 
 /* These three take a thread in a ptrace stop. */

@@ -195,7 +195,7 @@ void modules_close(struct modules *modules)
 const struct module *modules_at(const struct modules *modules, uint64_t address)
 {
     for (size_t i = 0; i < modules->count; i++)
-        if (address >= modules->list[i].code_start && address < modules->list[i].code_end)
+        if (module_has_code_at(&modules->list[i], address))
             return &modules->list[i];
     return NULL;
 }

@@ -28,6 +28,11 @@ struct modules {
 bool modules_open(struct modules *modules, pid_t process, int memory);
 void modules_close(struct modules *modules);
 
+static inline bool module_has_code_at(const struct module *module, uint64_t address)
+{
+    return address >= module->code_start && address < module->code_end;
+}
+
 /* The module with code at this address, or NULL. */
 const struct module *modules_at(const struct modules *modules, uint64_t address);
 

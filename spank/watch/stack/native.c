@@ -2,7 +2,6 @@
 
 #include "spank/base/text.h"
 #include "spank/watch/stack/memory.h"
-#include "spank/watch/stack/names.h"
 #include "spank/watch/stack/symbols.h"
 
 #include <dwarf.h>
@@ -158,7 +157,7 @@ static void guess_frame_pointer(struct unwinder *unwinder, struct walk *walk)
     walk_stack(unwinder, walk);
 }
 
-void native_unwind(struct unwinder *unwinder, const struct captured_thread *thread,
+bool native_unwind(struct unwinder *unwinder, const struct captured_thread *thread,
                    const struct module *boundary, struct stack *stack)
 {
     struct walk walk = {.modules = unwinder->modules, .boundary = boundary};
@@ -175,36 +174,10 @@ void native_unwind(struct unwinder *unwinder, const struct captured_thread *thre
                                 .address = walk.steps[i].address};
         if (i + 1 < walk.count && !walk.steps[i + 1].interrupted)
             frame->return_address = walk.steps[i + 1].address;
+        frame->callee = machine_callee(walk.modules->memory, frame->return_address);
         const struct module *module = modules_at(walk.modules, inside(walk.steps[i]));
         if (module)
             text_copy(frame->file, sizeof frame->file, module->path);
     }
-}
-
-void native_name(const struct modules *modules, struct stack *stack)
-{
-    struct symbol symbols[2 * NATIVE_FRAMES];
-    size_t count = 0;
-    for (const struct frame *frame = stack->frames;
-         frame < stack->frames + stack->count && frame->native; frame++) {
-        symbols[count++] = (struct symbol){.address = frame->address - !frame->interrupted};
-        symbols[count++] =
-            (struct symbol){.address = machine_callee(modules->memory, frame->return_address)};
-    }
-    const struct module *done[2 * NATIVE_FRAMES];
-    for (size_t i = 0; i < count; i++) {
-        done[i] = modules_at(modules, symbols[i].address);
-        size_t first = 0;
-        while (done[first] != done[i])
-            first++;
-        if (done[i] && first == i)
-            symbols_name(done[i], symbols, count);
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct frame *frame = &stack->frames[i / 2];
-        if (symbols[i].name && i % 2 == 0)
-            name_of_symbol(frame->function, sizeof frame->function, symbols[i].name);
-        else if (symbols[i].name)
-            name_of_symbol(frame->entry, sizeof frame->entry, symbols[i].name);
-    }
+    return walk.ended;
 }

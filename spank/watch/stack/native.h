@@ -15,11 +15,9 @@ struct unwinder {
 /* Once for each `modules`. */
 bool native_attach(struct unwinder *unwinder, const struct modules *modules);
 
-/* Appends frames without names, up to the first in the module `boundary`, which may be NULL. */
-void native_unwind(struct unwinder *unwinder, const struct captured_thread *thread,
+/* Appends frames without names, up to the first in the module `boundary`, which may be NULL.
+ * False if the stack ended before that. */
+bool native_unwind(struct unwinder *unwinder, const struct captured_thread *thread,
                    const struct module *boundary, struct stack *stack);
-
-/* Fills in `function` and `entry`. */
-void native_name(const struct modules *modules, struct stack *stack);
 
 #endif

@@ -17,12 +17,14 @@ static const char frameworks[] =
     "*/lightning_fabric/* */accelerate/* */deepspeed/* */tensorflow/* */typing_extensions.py";
 
 static const char system_folders[] =
-    "/usr/lib* /lib/* /lib64/* /usr/bin/* /usr/sbin/* /bin/* /sbin/* /memfd:* /dev/* [[]vdso]";
+    "/usr/lib* /lib/* /lib64/* /usr/bin/* /usr/sbin/* /bin/* /sbin/* /memfd:* /dev/* "
+    "/.singularity.d/* */.triton/*";
 static const char known_libraries[] =
     "libc.so* libc-2* ld-* libm.so* libpthread* libdl* libstdc++* libgcc_s* libgomp* libomp* "
     "libiomp* libffi* libpython3* libgfortran* libmkl* libopenblas* libcoll.so* libmpi* libopen-* "
     "libpmi* mca_* libuc[cmpst]* libfabric* libibverbs* libhwloc* libevent* libcuda* libcublas* "
-    "libcudnn* libnccl* librccl* libamdhip* libtorch* libc10* libgloo* libjax* libasan* libtsan*";
+    "libcudnn* libnccl* librccl* libamdhip* libtorch* libc10* libgloo* libjax* libasan* libtsan* "
+    "libnvidia* librdmacm* libpsm* libmlx* libnuma* libhcoll* libxpmem*";
 /* What the compiler and the linker put into a user's program. */
 static const char linked_in[] =
     "_start std::* __gnu_cxx::* __gthread* __libc_* cuda[A-Z]* __cudart* libcudart_static*";
@@ -46,11 +48,23 @@ static bool is_beside_program(const char *path, const char *program)
     return !strchr(program + prefix, '/') || text_starts_with(program + prefix, "bin/");
 }
 
+/* The few lines that pip writes for a command, or with which multiprocessing starts a child. */
+static bool is_stub(const struct stack *stack, const struct frame *frame)
+{
+    enum { LONGEST_STUB = 40 };
+    if (frame == stack->frames || frame + 1 != stack->frames + stack->count || frame[-1].native)
+        return false;
+    if (strcmp(frame->file, "<string>") == 0)
+        return strstr(frame[-1].file, "/multiprocessing/");
+    return name_matches(frame->file, "*/bin/*") && !name_matches(frame->file, "*.py") &&
+           frame->line <= LONGEST_STUB && name_matches(frame[-1].file, packages);
+}
+
 bool owner_is_user(const struct stack *stack, const struct frame *frame)
 {
     const char *path = frame->file;
     if (!frame->native)
-        return !owner_is_library_file(path);
+        return !owner_is_library_file(path) && !is_stub(stack, frame);
     if (*path != '/' || name_matches(path, system_folders) ||
         name_matches(frame->function, linked_in))
         return false;

@@ -63,6 +63,24 @@ void process_close(struct process *process)
     modules_close(&process->modules);
 }
 
+bool process_prepare(struct process *process, const struct captured_thread *thread,
+                     struct stack *scratch)
+{
+    scratch->count = 0;
+    if (!process->unwinds || !thread->registers.pc ||
+        native_unwind(&process->unwinder, thread, process->interpreter, scratch)) {
+        naming_ask(&process->naming, scratch);
+        return true;
+    }
+    uint64_t hash = 0, last = process->last_prepared;
+    for (size_t i = 0; i < scratch->count; i++)
+        hash = hash * 31 + scratch->frames[i].address;
+    process->last_prepared = hash;
+    if (hash != last)
+        naming_ask(&process->naming, scratch);
+    return hash != last;
+}
+
 void process_read_stack(struct process *process, const struct captured_thread *thread,
                         struct stack *stack)
 {
@@ -73,7 +91,7 @@ void process_read_stack(struct process *process, const struct captured_thread *t
     stack->lacks_native = !process->unwinds || !thread->registers.pc;
     if (!stack->lacks_native) {
         native_unwind(&process->unwinder, thread, interpreter, stack);
-        native_name(&process->modules, stack);
+        naming_fill(&process->naming, &process->modules, stack);
     }
     if (interpreter) {
         pid_t own_id = (pid_t)proc_status(thread->id, "NSpid", 10);

@@ -5,6 +5,8 @@
 #include "spank/watch/stack/process.h"
 #include "spank/watch/stack/source_lines.h"
 
+#include <string.h>
+
 /* Too large for a stack, and mostly untouched. */
 static struct stack shown, other;
 
@@ -12,29 +14,43 @@ static void fill(struct inspected *result, const struct site *site, const char *
 {
     describe(&shown, site, &result->sighting);
     result->identity = site->identity;
-    result->exit_address = site->kind == AT_PEERS ? site->exit_address : 0;
+    result->exit_address = site->exit_address;
     text_copy(result->sighting.unreadable, sizeof result->sighting.unreadable,
               *problem || shown.count ? problem : "it has no frames that can be read");
 }
 
-/* Returns the thread that `shown` and `site` then describe. */
-static pid_t look_at_other_threads(const struct capture *capture, struct process *process,
-                                   struct site *site)
+/* Returns the thread that waits in the main one's stead, and leaves its stack in `other`; or 0. */
+static pid_t find_waiting_thread(const struct capture *capture, struct process *process,
+                                 const struct site *site, struct site *found)
 {
-    for (size_t i = 1; i < capture->thread_count; i++) {
-        process_read_stack(process, &capture->threads[i], &other);
-        struct site found = classify(&other);
-        if (!classify_waits_through(site, &found))
+    bool distinct[CAPTURED_THREADS];
+    size_t count = capture->thread_count;
+    for (size_t i = 1; i < count; i++)
+        distinct[i] = process_prepare(process, &capture->threads[i], &other);
+    for (size_t i = 1; i < count; i++) {
+        if (!distinct[i])
             continue;
-        if (site->in_engine) { /* the user's line is in the main thread */
-            site->kind = AT_PEERS;
-            break;
-        }
-        shown = other;
-        *site = found;
-        return capture->threads[i].id;
+        process_read_stack(process, &capture->threads[i], &other);
+        *found = classify(&other);
+        if (classify_waits_through(site, found))
+            return capture->threads[i].id;
     }
-    return capture->process;
+    return 0;
+}
+
+/* An engine's thread has the wait, and the main thread the user's line: one stack of both. */
+static void graft_wait(struct site *site, const struct site *found)
+{
+    size_t inner = found->call + 1, cut = 0;
+    while (cut < site->place && shown.frames[cut].native)
+        cut++;
+    size_t outer =
+        shown.count - cut < STACK_FRAMES - inner ? shown.count - cut : STACK_FRAMES - inner;
+    memmove(shown.frames + inner, shown.frames + cut, outer * sizeof *shown.frames);
+    memcpy(shown.frames, other.frames, inner * sizeof *shown.frames);
+    shown.count = inner + outer;
+    shown.activity = other.activity;
+    *site = classify(&shown);
 }
 
 static void show_loader_worker(const struct capture *capture, struct sighting *sighting)
@@ -43,7 +59,7 @@ static void show_loader_worker(const struct capture *capture, struct sighting *s
     int best = 0;
     for (size_t i = 0; i < capture->descendant_count && best < 2; i++) {
         const struct descendant *child = &capture->descendants[i];
-        struct process worker;
+        static struct process worker;
         if (process_open(&worker, child->id, child->memory) && worker.interpreter) {
             process_read_stack(&worker, &(struct captured_thread){.id = child->id}, &other);
             int worth = describe_trim_worker(&other);
@@ -70,8 +86,18 @@ void reader_run(const struct capture *capture, enum depth depth,
     fill(&result, &site, problem);
     hand_in(&result, argument);
 
-    if (site.kind == AT_WORK && (site.joins || site.in_engine)) {
-        result.thread = look_at_other_threads(capture, &process, &site);
+    struct site found;
+    pid_t waiter = site.kind == AT_WORK && (site.joins || site.in_engine)
+                       ? find_waiting_thread(capture, &process, &site, &found)
+                       : 0;
+    if (waiter) {
+        if (site.in_engine) {
+            graft_wait(&site, &found);
+        } else {
+            shown = other;
+            site = found;
+        }
+        result.thread = waiter;
         fill(&result, &site, problem);
         hand_in(&result, argument);
     }

@@ -54,6 +54,7 @@ static const struct rule native_rules[] = {
     {PEERS, "libmpi.* libmpi_* libmpich* libmpifort* libmpicxx*", "*", 0},
 
     {RENDEZVOUS, "libcoll.so*", "coll_init* coll_finalize", 0},
+    {LOCAL, "libcoll.so*", "coll_rank coll_size", 0},
     {PEERS, "libcoll.so*", "*", 0},
 
     {RENDEZVOUS, "*", "ncclCommInitRank*", 0},
@@ -69,8 +70,10 @@ static const struct rule native_rules[] = {
     {PEERS, TORCH, "c10::ivalue::Future::wait*", IF_ASLEEP},
     {DELEGATES, TORCH, "torch::autograd::Engine::execute* torch::autograd::Engine::thread_main", 0},
 
-    {PEERS, JAX, "gloo::*::waitRecv gloo::*::waitSend xla::cpu::*Communicator::*", 0},
-    {PEERS, JAX, "xla::*::WaitAtBarrier* xla::*::BlockingKeyValueGet*", 0},
+    {PEERS, JAX, "gloo::*::waitRecv gloo::*::waitSend xla::cpu::Collective*Thunk::*", 0},
+    {PEERS, JAX, "xla::cpu::All*Thunk::Execute xla::cpu::ReduceScatterThunk::Execute", 0},
+    {PEERS, JAX,
+     "*::CoordinationServiceAgent::WaitAtBarrier *::CoordinationServiceAgent::GetKeyValue", 0},
     {DELEGATES, JAX, "*", 0},
 
     {JOINS, "libc.so* libpthread* libstdc++*",

@@ -14,8 +14,8 @@ enum meaning {
     PEERS,
     LOADER,
     RENDEZVOUS,
-    LOCAL, /* a call into a library that waits, which itself does not */
-    IMPORT,
+    LOCAL,  /* a call into a library that waits, which itself does not */
+    IMPORT, /* counts only if there is no wait further in */
 };
 
 enum {

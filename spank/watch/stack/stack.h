@@ -16,7 +16,7 @@ struct frame {
     bool native;
     /* The rest is for native frames. */
     bool interrupted; /* `address` is where it was caught, not where a call returns to */
-    uint64_t address, return_address;
+    uint64_t address, return_address, callee /* the address of `entry` */;
     char entry[64];   /* what its caller called: after a tail call, that is not `function` */
     char source[128]; /* the name of the file that `line` is in */
 };

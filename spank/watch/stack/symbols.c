@@ -37,7 +37,7 @@ static bool lacks_sections(const struct module *module)
 
 static bool is_open(const struct module *module, const struct symbol *symbol)
 {
-    return !symbol->name && symbol->address >= module->start && symbol->address < module->end;
+    return !symbol->name && module_has_code_at(module, symbol->address);
 }
 
 /* Of aliases, `sleep` reads better than `__sleep`. */
@@ -52,9 +52,9 @@ static void name_from(const struct module *module, GElf_Word type, struct symbol
     /* Most entries are far from every question. This rules them out by the page. */
     enum { PAGE_BITS = 12, SLOTS = 8192 };
     bool asked[SLOTS] = {0};
-    struct symbol *open[2 * NATIVE_FRAMES];
+    struct symbol *open[MOST_SYMBOLS];
     size_t open_count = 0;
-    for (size_t i = 0; i < count && open_count < sizeof open / sizeof(void *); i++)
+    for (size_t i = 0; i < count; i++)
         if (is_open(module, &symbols[i])) {
             open[open_count++] = &symbols[i];
             asked[(symbols[i].address >> PAGE_BITS) % SLOTS] = true;

@@ -5,13 +5,15 @@
 
 #include "spank/watch/stack/modules.h"
 
+enum { MOST_SYMBOLS = 2048 };
+
 struct symbol {
     uint64_t address; /* the question */
     const char *name; /* stays NULL if no function is there */
     uint64_t start;
 };
 
-/* Answers those that lie in this module. */
+/* Answers those that lie in this module, of MOST_SYMBOLS at most. */
 void symbols_name(const struct module *module, struct symbol *symbols, size_t count);
 
 /* The address of what it defines under this name, or 0. */
