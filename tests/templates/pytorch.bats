@@ -15,7 +15,7 @@ setup_file() {
     assert_equal "$(grep -c '^epoch=' <<<"$output")" 2
     assert_matches '^epoch=2 loss=0\.[0-9]+ ranks=2$'
     assert_equal "$(grep -c '^saved model.pt' <<<"$output")" 1
-    [ -s model.pt ]
+    assert_equal "$(echo model.pt*)" model.pt
 }
 
 @test "pytorch.sh --check only tests the backend, with one task for each GPU" {
