@@ -12,3 +12,8 @@ $(BUILD)/tests/foreign_memory_fuzz: $(STACK_WORDS) \
 
 # For offsets.c.
 LINT_CFLAGS += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags python3))
+
+# Apart from `make test`, because it fetches and boots a kernel.
+.PHONY: test-yama
+test-yama: deps-guest $(BUILD)/tests/look
+	@tests/guest/boot env IN_GUEST=1 TEST_TIMEOUT=300 $(RUN_TESTS) tests/stacks/guest
