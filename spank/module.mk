@@ -1,7 +1,7 @@
 # The plugin is spank/slurm. The rest knows nothing of Slurm's interfaces, and ddp-run shares it.
 
 PLUGIN := $(BUILD)/lib/slurm/spank_ddp.so
-DDP_SHARED := libcoll/base/value.c libcoll/base/address.c
+DDP_SHARED := libcoll/base/value.c libcoll/base/address.c spank/watch/start.c
 DDP_CORE := $(call objects,$(wildcard spank/base/*.c spank/step/*.c spank/exchange/*.c) \
     $(DDP_SHARED))
 PLUGIN_HOOKS := $(call objects,$(wildcard spank/slurm/*.c))
@@ -11,17 +11,17 @@ LINT_CFLAGS += $(SLURM_CFLAGS)
 .PHONY: plugin install-plugin
 all: plugin
 install: install-plugin
-plugin: $(PLUGIN)
+plugin: $(PLUGIN) watcher
 
 # Slurm's symbols come from the program that loads the plugin.
-PLUGIN_LIBS := -shared -Wl,--version-script=spank/slurm/exports.map -Wl,-z,relro -ldl
-$(DDP_CORE): MODULE_CFLAGS = -fstack-protector-strong
+PLUGIN_LIBS := -shared -Wl,--version-script=spank/slurm/exports.map -Wl,-z,relro,--gc-sections -ldl
+$(DDP_CORE): MODULE_CFLAGS = -fstack-protector-strong -ffunction-sections -fdata-sections
 $(PLUGIN_HOOKS): MODULE_CFLAGS = -fstack-protector-strong $(SLURM_CFLAGS)
 $(PLUGIN): MODULE_LIBS = $(PLUGIN_LIBS)
 $(PLUGIN): $(PLUGIN_HOOKS) $(DDP_CORE) spank/slurm/exports.map
 	$(link)
 
-install-plugin: $(PLUGIN)
+install-plugin: $(PLUGIN) install-watcher
 	install -Dm644 $(PLUGIN) '$(DESTDIR)$(LIBDIR)/slurm/spank_ddp.so'
 	install -Dm644 spank/spank_ddp.8 '$(DESTDIR)$(PREFIX)/share/man/man8/spank_ddp.8'
 	sed 's|@PLUGIN@|$(LIBDIR)/slurm/spank_ddp.so|' contrib/plugstack.conf | \
@@ -52,5 +52,5 @@ $(BUILD)/tests/exchange_bench: $(call objects,spank/bench/exchange.c) $(DDP_CORE
 bench-exchange: $(BUILD)/tests/exchange_bench
 	@$<
 
-bench-plugin: $(PLUGIN)
+bench-plugin: plugin
 	@BUILD=$(abspath $(BUILD)) contrib/minicluster/minicluster salloc -Q -N3 spank/bench/srun-cost

@@ -58,3 +58,9 @@ $(FUZZERS:%=fuzz-%): fuzz-%: fuzzers
 	$(BUILD)/fuzz/tests/$*_fuzz -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 \
 	    -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/$*- \
 	    $(BUILD)/fuzz/corpus/$* $(wildcard tests/fuzz/$*/)
+
+# Tests that mostly wait, for longer than CI has.
+.PHONY: test-long
+test-long: deps-test
+	@$(MAKE) -s $(PARALLEL) all test-programs
+	@TEST_TIMEOUT=300 TEST_FILE_TIMEOUT=1800 $(RUN_TESTS) $(or $(TESTS),$(wildcard tests/*/long))

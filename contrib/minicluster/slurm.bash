@@ -56,7 +56,10 @@ slurm_write_plugstack() {
     [[ $plugin != none ]] || return 0
     [[ -f $file ]] || { say "$file is not built, so srun will have no --ddp" && return; }
     # A copy, since user1 and user2 may not be able to read the checkout.
-    install -m 644 "$file" "$top/spank_ddp.so"
+    install -D -m 644 "$file" "$top/lib/slurm/spank_ddp.so"
+    ln -s lib/slurm/spank_ddp.so "$top/spank_ddp.so"
+    [[ ! -d ${file%/*}/../slurm-ddp ]] || cp -rL "${file%/*}/../slurm-ddp" "$top/lib"
+    chmod -R a+rX "$top/lib"
     read -r flag arguments <<<"$plugstack"
     echo "$flag $top/spank_ddp.so $arguments" >"$top/plugstack.conf"
 }

@@ -9,6 +9,7 @@ Summary:        Distributed training under Slurm
 License:        LicenseRef-None
 Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc make pkgconfig(ucx) pkgconfig(pmix) openblas-devel zlib-devel jansson-devel
+BuildRequires:  pkgconfig(libdw)
 %{!?slurm_prefix:BuildRequires: slurm-devel}
 
 %description
@@ -64,7 +65,10 @@ fi
 %files plugin
 %{_libdir}/slurm/spank_ddp.so
 %{_libexecdir}/slurm-ddp
+%{_libdir}/slurm-ddp
 %{_bindir}/ddp-run
+%{_bindir}/ddp-stacks
+%{_mandir}/man1/ddp-stacks.1*
 %dir %{_datadir}/slurm-ddp
 %{_datadir}/slurm-ddp/ddp.conf
 %{_mandir}/man1/ddp-run.1*

@@ -121,11 +121,3 @@ bool client_ask(const char *host, const struct ticket *ticket, const struct repo
         pause_after(now - start, report->rank);
     }
 }
-
-bool client_tell(const char *host, const struct ticket *ticket, const struct ending *ending)
-{
-    char line[LINE_SIZE];
-    int64_t deadline = clock_now() + SECOND;
-    ending_write(ticket->token, ending, line);
-    return call(host, ticket->port, line, "", deadline, deadline) == 0;
-}

@@ -10,7 +10,4 @@
 bool client_ask(const char *host, const struct ticket *ticket, const struct report *report,
                 const char *node_list, struct answer *answer, struct problem *problem);
 
-/* Returns whether the server took the ending within a second. */
-bool client_tell(const char *host, const struct ticket *ticket, const struct ending *ending);
-
 #endif

@@ -100,7 +100,7 @@ static void take_line(struct server *server, struct connection *connection)
     if (request.kind == REQUEST_REPORT && !*own->address && !request.report.beside_server)
         network_outward(connection->fd, own);
     roster_take(roster, &request);
-    if (request.kind == REQUEST_JUNK || request.kind == REQUEST_ENDING) {
+    if (request.kind == REQUEST_JUNK) {
         hang_up(server, connection);
     } else if (server->parked == PARKED_MOST) {
         reply(server, connection, &(struct answer){.verdict = VERDICT_PENDING});

@@ -1,5 +1,6 @@
 #include "spank/run/meeting.h"
 #include "spank/run/placeholders.h"
+#include "spank/run/watching.h"
 #include "spank/step/site.h"
 
 #include <errno.h>
@@ -101,7 +102,8 @@ static bool has_variables(void)
 static bool set_variables(const struct meeting *meeting, struct problem *problem)
 {
     const struct options *options = &meeting->options;
-    bool asks_for_more = options->profiles || options->port || *options->net || options->explain;
+    bool asks_for_more = options->profiles || options->port || *options->net || options->explain ||
+                         options->has_watch || options->hang_limit || *options->events;
     if (!options->on || (has_variables() && !asks_for_more))
         return true;
     /* salloc's shell and the batch script have step ids too, at the very top of the range. */
@@ -121,6 +123,7 @@ int main(int argc, char **argv)
     for (int i = 1; i < meeting.command_length; i++)
         if (!(meeting.command[i] = placeholders_replace(meeting.command[i], &problem)))
             quit(EXIT_USAGE, &problem);
+    watching_start(&meeting.options);
     execvp(meeting.command[0], meeting.command);
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     fail(&problem, "cannot run %s: %m", meeting.command[0]);

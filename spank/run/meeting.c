@@ -4,6 +4,7 @@
 #include "spank/exchange/client.h"
 #include "spank/exchange/server.h"
 #include "spank/run/meeting_file.h"
+#include "spank/run/watching.h"
 #include "spank/step/command.h"
 #include "spank/step/survey.h"
 
@@ -92,10 +93,10 @@ static void write_addresses(struct invitation *invitation, const struct report *
 }
 
 static bool invite(const struct meeting *meeting, const struct report *report,
-                   struct roster *roster, const char *srun, struct problem *problem)
+                   struct roster *roster, const struct ticket *issued, const char *srun,
+                   struct problem *problem)
 {
-    struct invitation invitation = {
-        .ticket = {.version = EXCHANGE_VERSION, .timeout = meeting->timeout}};
+    struct invitation invitation = {.ticket = *issued};
     struct ticket *ticket = &invitation.ticket;
     write_addresses(&invitation, report, srun);
     int listener = ports_listen(0, 0, &ticket->port, problem);
@@ -111,8 +112,7 @@ static bool invite(const struct meeting *meeting, const struct report *report,
     int64_t deadline = clock_now() + (int64_t)meeting->timeout * SECOND;
     struct server *server = server_create(&config, problem);
     remove_file_on_signals();
-    bool invited = server && text_random(ticket->token, sizeof ticket->token, problem) &&
-                   meeting_file_create(&file, &invitation, problem);
+    bool invited = server && meeting_file_create(&file, &invitation, problem);
     if (invited)
         preside(server, roster, report->world_size - 1, deadline);
     if (roster_verdict(roster) != VERDICT_AGREED)
@@ -125,7 +125,11 @@ static bool invite(const struct meeting *meeting, const struct report *report,
 static bool host(const struct meeting *meeting, struct report *report, const char *srun,
                  struct answer *answer, struct problem *problem)
 {
+    struct ticket ticket = {.version = EXCHANGE_VERSION, .timeout = meeting->timeout};
     struct hold hold;
+    if (!text_random(ticket.token, sizeof ticket.token, problem))
+        return false;
+    watching_prepare(&ticket.terms, &meeting->options);
     if (!*report->problem.text && survey_network(report, srun))
         survey_ports(report, &hold);
     struct roster *roster =
@@ -135,8 +139,9 @@ static bool host(const struct meeting *meeting, struct report *report, const cha
     roster_take(roster, &(struct request){.kind = REQUEST_REPORT,
                                           .report = *report,
                                           .node_list = variable_or_empty("SLURM_STEP_NODELIST")});
-    bool met = report->world_size == 1 || invite(meeting, report, roster, srun, problem);
+    bool met = report->world_size == 1 || invite(meeting, report, roster, &ticket, srun, problem);
     roster_answer(roster, 0, answer);
+    watching_enlist(&ticket, "127.0.0.1", report, answer);
     roster_destroy(roster);
     return met;
 }
@@ -168,11 +173,13 @@ static bool call_on_host(const struct invitation *invitation, struct report repo
     /* Rank 0's own node is no witness to its address, which may be a guess. */
     report.beside_server |= report.first_rank == 0;
     struct problem cause;
-    return client_ask(address, &invitation->ticket, &report, "", answer, &cause) ||
-           fail(problem,
-                "%s cannot reach rank 0: %s. Name a network that is open between the "
-                "nodes with --ddp-net",
-                report.node, cause.text);
+    if (!client_ask(address, &invitation->ticket, &report, "", answer, &cause))
+        return fail(problem,
+                    "%s cannot reach rank 0: %s. Name a network that is open between the "
+                    "nodes with --ddp-net",
+                    report.node, cause.text);
+    watching_enlist(&invitation->ticket, address, &report, answer);
+    return true;
 }
 
 static bool visit(const struct meeting *meeting, const struct report *report, const char *srun,

@@ -4,6 +4,7 @@
 #include "spank/base/ports.h"
 #include "spank/exchange/server.h"
 #include "spank/slurm/absentees.h"
+#include "spank/slurm/hub_side.h"
 #include "spank/slurm/implied.h"
 #include "spank/slurm/invocation.h"
 #include "spank/slurm/typos.h"
@@ -103,6 +104,7 @@ static bool issue_ticket(struct problem *problem)
         if (client.listener < 0 || !text_random(ticket->token, sizeof ticket->token, problem))
             return false;
     }
+    hub_side_prepare(ticket, &client.site, range ? range[0] : 0, range ? range[1] : 0);
     ticket_write(ticket, line);
     return setenv(TICKET_VARIABLE, line, true) == 0 || fail(problem, "out of memory");
 }
@@ -112,9 +114,11 @@ static void warn_of_late_options(void)
 {
     static struct options earlier;
     const struct options *now = &client.ticket.options;
-    if (client.options_read && (now->on != earlier.on || now->explain != earlier.explain ||
-                                now->profiles != earlier.profiles || now->port != earlier.port ||
-                                strcmp(now->net, earlier.net) != 0))
+    if (client.options_read &&
+        (now->on != earlier.on || now->explain != earlier.explain ||
+         now->profiles != earlier.profiles || now->port != earlier.port ||
+         strcmp(now->net, earlier.net) != 0 || now->watch != earlier.watch ||
+         now->hang_limit != earlier.hang_limit || strcmp(now->events, earlier.events) != 0))
         fputs("ddp: warning: only the first component's --ddp options reach the job's steps. "
               "Give them there, or on the srun line\n",
               stderr);
@@ -224,9 +228,16 @@ void client_side_launch(spank_t spank)
     spank_get_item(spank, S_JOB_ID, &client.step.job_id);
     spank_get_item(spank, S_JOB_STEPID, &client.step.step_id);
     /* salloc's shell is such a step, and inherits the job's --ddp. */
-    if (!client.ticket.options.on || client.step.step_id > SLURM_MAX_NORMAL_STEP_ID)
+    if (!client.ticket.options.on || client.step.step_id > SLURM_MAX_NORMAL_STEP_ID) {
         client_side_finish();
-    else if (!start_server(&problem))
+        return;
+    }
+    char step[24] = "", **command;
+    int command_length = 0;
+    spank_get_item(spank, S_JOB_ARGV, &command_length, &command);
+    text_append(step, sizeof step, "%u.%u", client.step.job_id, client.step.step_id);
+    hub_side_launch(&client.ticket, &client.site, step, command_length);
+    if (!start_server(&problem))
         refuse(&problem);
 }
 
@@ -243,6 +254,7 @@ void client_side_finish(void)
 {
     if (client.listener < 0 || client.process != getpid())
         return;
+    hub_side_finish();
     /* Wakes the thread, and reaches the copy in the process that srun forks to watch over it. */
     shutdown(client.listener, SHUT_RDWR);
     if (client.server) {

@@ -16,7 +16,6 @@
 /* The names of the variables that were added, each followed by a comma. Also the loop guard. */
 #define IMPLIED_VARIABLE "SLURM_DDP_IMPLIED"
 #define MPI_VARIABLE "SLURM_MPI_TYPE"
-#define KILL_VARIABLE "SLURM_KILL_BAD_EXIT"
 #define CPUS_VARIABLE "SRUN_CPUS_PER_TASK"
 
 enum { COMPONENTS_MOST = 128 }; /* Slurm's limit for a heterogeneous job */
@@ -156,8 +155,6 @@ bool implied_restart(const struct site *site, const struct options *options, boo
     implied_forget(&(struct environment){get_original, remove_original, &additions});
     if (done && options->on) {
         imply_pmix(&additions, site, options, parsed);
-        if (site->kill_on_bad_exit)
-            imply(&additions, KILL_VARIABLE, "1");
         imply_cpus(&additions);
         put(&additions, IMPLIED_VARIABLE, additions.names);
     }
@@ -181,8 +178,6 @@ void implied_describe(const struct site *site, char *text, size_t size)
     const char *names = getenv(IMPLIED_VARIABLE), *cpus = getenv(CPUS_VARIABLE);
     if (names && strstr(names, MPI_VARIABLE))
         text_append(text, size, " --mpi=%s", site->mpi_type);
-    if (names && strstr(names, KILL_VARIABLE))
-        text_append(text, size, " --kill-on-bad-exit");
     if (names && strstr(names, CPUS_VARIABLE))
         text_append(text, size, " --cpus-per-task=%s", cpus ? cpus : "(each component's)");
 }
@@ -198,8 +193,7 @@ void implied_forget(const struct environment *environment)
     for (const char *end; (end = strchr(names, ',')); names = end + 1) {
         char name[48];
         text_trim(name, sizeof name, names, (size_t)(end - names));
-        if (strcmp(name, MPI_VARIABLE) == 0 || strcmp(name, KILL_VARIABLE) == 0 ||
-            text_starts_with(name, CPUS_VARIABLE))
+        if (strcmp(name, MPI_VARIABLE) == 0 || text_starts_with(name, CPUS_VARIABLE))
             environment->put(environment->context, name, NULL);
     }
     environment->put(environment->context, IMPLIED_VARIABLE, NULL);

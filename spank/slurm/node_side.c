@@ -3,9 +3,9 @@
 #include "spank/base/clock.h"
 #include "spank/exchange/client.h"
 #include "spank/slurm/implied.h"
-#include "spank/step/advice.h"
 #include "spank/step/command.h"
 #include "spank/step/survey.h"
+#include "spank/watch/start.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -19,11 +19,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Where the node's first task leaves the answer for the others. Root reads only the numbers, and
- * uses them as nothing but numbers. */
+/* Where the node's first task leaves the answer for the others. Root reads only a flag. */
 struct board {
     _Atomic uint32_t verdict;
-    uint32_t first_rank;
     _Atomic uint32_t is_spoken_for;
     struct problem unheard; /* why the greeting failed */
     struct answer answer;
@@ -39,9 +37,7 @@ static struct {
     struct own_name own_name;
     struct hold hold; /* in rank 0's task */
     struct board *board;
-    uint32_t ended;
-    struct failures failures;
-    bool srun_is_deaf;
+    struct watch_program watcher;
 } node;
 
 static const char *get_variable(void *spank, const char *name)
@@ -75,6 +71,7 @@ static bool open_node(spank_t spank, const char *ticket)
     node.board = page;
     /* Here, because a task may be inside a container by the time it starts. */
     node.own_name = own_name_resolve();
+    watch_locate(&node.watcher, WATCH_FROM_PLUGIN);
     return true;
 }
 
@@ -147,7 +144,6 @@ static void speak_for_node(spank_t spank, struct report *report)
                                               &board->answer, &problem);
     if (!heard)
         complain(spank, problem.text, ". Firewalls must let nodes reach srun (see SrunPortRange)");
-    board->first_rank = report->first_rank;
     survey_names(report, &board->answer);
     post(heard ? board->answer.verdict : VERDICT_FAILED);
 }
@@ -159,6 +155,21 @@ static void let_signals_end_task(void)
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
         if (signal(signals[i], SIG_DFL) == SIG_IGN)
             signal(signals[i], SIG_IGN);
+}
+
+/* From here on Slurm's task is the watcher, and this code goes on in its child. */
+static void start_watcher(spank_t spank, const struct report *report)
+{
+    struct watch_orders orders;
+    struct problem problem;
+    char process[16] = "";
+    if (!node.ticket.terms.port)
+        return;
+    watch_orders_fill(&orders, &node.ticket, node.srun, report);
+    if (!watch_start_watcher(&node.watcher, orders, NULL, &problem) && orders.is_first_on_node)
+        dprintf(STDERR_FILENO, "ddp: warning: %s is not watched: %s\n", report->node, problem.text);
+    text_append(process, sizeof process, "%d", getpid());
+    put_variable(spank, "SLURM_TASK_PID", process);
 }
 
 static bool join(spank_t spank, const struct environment *environment)
@@ -184,8 +195,10 @@ static bool join(spank_t spank, const struct environment *environment)
     if (node.board->verdict != VERDICT_AGREED)
         return false;
     if (!*report.problem.text &&
-        environment_apply(environment, &report, &node.board->answer, &report.problem))
+        environment_apply(environment, &report, &node.board->answer, &report.problem)) {
+        start_watcher(spank, &report);
         return true;
+    }
     complain(spank, report.problem.text, "");
     return false;
 }
@@ -196,32 +209,10 @@ void node_side_start_task(spank_t spank)
     if (!node.has_ticket)
         return;
     put_variable(spank, TICKET_VARIABLE, NULL);
+    put_variable(spank, RETRY_VARIABLE, NULL);
     implied_forget(&environment);
     if (node.active && !join(spank, &environment))
         _exit(EXIT_FAILURE);
-}
-
-/* srun sees all nodes, so it can tell the first failure from those that follow. */
-static void report_ending(spank_t spank)
-{
-    uint32_t id = 0, first_id = 0;
-    int status = 0;
-    spank_get_item(spank, S_TASK_GLOBAL_ID, &id);
-    spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, 0, &first_id);
-    spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
-    bool news = status ? advice_count_failure(&node.failures, status) : node.ended == 0;
-    if (!news)
-        return;
-    /* Slurm's ids start again in each component of a heterogeneous step. */
-    uint32_t first_rank = node.board->first_rank;
-    struct ending ending = {first_rank, first_rank + id - first_id, (uint32_t)status & UINT16_MAX};
-    node.srun_is_deaf = node.srun_is_deaf || !client_tell(node.srun, &node.ticket, &ending);
-    if (node.srun_is_deaf && status) {
-        char host[HOST_NAME_MAX + 1] = "", text[256];
-        gethostname(host, sizeof host - 1);
-        advice_describe_failure(text, sizeof text, ending.rank, host, status);
-        slurm_spank_log("ddp: %s", text);
-    }
 }
 
 void node_side_end_task(spank_t spank)
@@ -235,14 +226,13 @@ void node_side_end_task(spank_t spank)
               "a task ended before its program could start, as when a container cannot be "
               "imported. See the messages above",
               &(struct problem){""});
-    if (node.board->verdict == VERDICT_AGREED)
-        report_ending(spank);
-    node.ended++;
 }
 
 void node_side_finish(void)
 {
-    if (node.board)
-        munmap(node.board, sizeof *node.board);
+    if (!node.board)
+        return;
+    munmap(node.board, sizeof *node.board);
+    close(node.watcher.root);
     node.board = NULL;
 }

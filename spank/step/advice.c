@@ -2,9 +2,7 @@
 
 #include "spank/step/command.h"
 
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 
 static bool torchrun_can_form(const struct report *node, const struct report *crowded,
                               uint32_t count, struct problem *problem)
@@ -118,26 +116,4 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
                 "ddp: warning: %u GPU%s may idle, because there are fewer tasks than GPUs. Use "
                 "--ntasks-per-node=%u, or one task per node with torchrun\n",
                 idle, idle == 1 ? "" : "s", idling->gpus);
-}
-
-void advice_describe_failure(char *text, size_t size, uint32_t rank, const char *node, int status)
-{
-    snprintf(text, size, "rank %u on %s ", rank, node);
-    if (WIFSIGNALED(status))
-        text_append(text, size, "was killed by signal %d (%s)", WTERMSIG(status),
-                    strsignal(WTERMSIG(status)));
-    else
-        text_append(text, size, "exited with status %d", WEXITSTATUS(status));
-}
-
-/* Slurm ends a step with SIGTERM, and later with SIGKILL. But SIGKILL is also how a rank dies of
- * its memory, and the peers that this fails may be heard of first: so the first one counts. */
-bool advice_count_failure(struct failures *failures, int status)
-{
-    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if ((signal == SIGTERM && failures->count) || (signal == SIGKILL && failures->one_was_killed))
-        return false;
-    failures->one_was_killed |= signal == SIGKILL;
-    failures->count++;
-    return true;
 }

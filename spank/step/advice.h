@@ -12,16 +12,4 @@ bool advice_allows(const struct report *const *nodes, uint32_t count, struct pro
 /* Prints at most one warning. */
 void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count);
 
-/* `status` is from wait(). */
-void advice_describe_failure(char *text, size_t size, uint32_t rank, const char *node, int status);
-
-/* The failures that have been worth a word so far. Starts as zeros. */
-struct failures {
-    uint32_t count;
-    bool one_was_killed;
-};
-
-/* Counts a failed task, unless Slurm probably ended it because of an earlier one. */
-bool advice_count_failure(struct failures *failures, int status);
-
 #endif

@@ -10,7 +10,6 @@ struct header {
     char token[TOKEN_SIZE];
     uint32_t version;
     char node[NODE_NAME_SIZE];
-    bool is_ending;
 };
 
 struct version {
@@ -31,6 +30,10 @@ static const struct field ticket_fields[] = {
     {NUMBER(ticket, options.profiles, PROFILE_ALL)},
     {NUMBER(ticket, options.port, PORT_LAST_BLOCK)},
     {TEXT(ticket, options.net)},
+    {NUMBER(ticket, terms.port, PORT_HIGHEST)},
+    {NUMBER(ticket, terms.watch, DURATION_LONGEST)},
+    {NUMBER(ticket, terms.hang_limit, DURATION_LONGEST)},
+    {FLAG(ticket, terms.fences)},
     {0},
 };
 
@@ -40,8 +43,6 @@ static const struct field lasting_header_fields[] = {
     {TEXT(header, node)},
     {0},
 };
-
-static const struct field header_fields[] = {{FLAG(header, is_ending)}, {0}};
 
 static const struct field report_fields[] = {
     {TEXT(report, step)},
@@ -71,13 +72,6 @@ static const struct field report_fields[] = {
     {NUMBER(report, port_low, PORT_HIGHEST)},
     {NUMBER(report, port_high, PORT_HIGHEST)},
     {TEXT(report, problem.text)},
-    {0},
-};
-
-static const struct field ending_fields[] = {
-    {NUMBER(ending, first_rank, RANKS_MOST)},
-    {NUMBER(ending, rank, RANKS_MOST)},
-    {NUMBER(ending, status, UINT16_MAX)},
     {0},
 };
 
@@ -120,26 +114,14 @@ bool ticket_read(const char *line, struct ticket *ticket)
            (!*options->net || network_parse(options->net, options->net, &ignored));
 }
 
-static void header_write(const char *token, const char *node, bool is_ending, char *line)
-{
-    struct header header = {.version = EXCHANGE_VERSION, .is_ending = is_ending};
-    text_copy(header.token, sizeof header.token, token);
-    text_copy(header.node, sizeof header.node, node);
-    *line = '\0';
-    record_write(lasting_header_fields, &header, line, LINE_SIZE);
-    record_write(header_fields, &header, line, LINE_SIZE);
-}
-
 void report_write(const char *token, const struct report *report, char *line)
 {
-    header_write(token, report->node, false, line);
+    struct header header = {.version = EXCHANGE_VERSION};
+    text_copy(header.token, sizeof header.token, token);
+    text_copy(header.node, sizeof header.node, report->node);
+    *line = '\0';
+    record_write(lasting_header_fields, &header, line, LINE_SIZE);
     record_write(report_fields, report, line, LINE_SIZE);
-}
-
-void ending_write(const char *token, const struct ending *ending, char *line)
-{
-    header_write(token, "", true, line);
-    record_write(ending_fields, ending, line, LINE_SIZE);
 }
 
 bool request_has_token(const char *line, const char *token)
@@ -161,11 +143,7 @@ void request_read(const char *line, const char *token, struct request *request)
     text_copy(request->report.node, sizeof request->report.node, header.node);
     if (header.version != EXCHANGE_VERSION)
         request->kind = REQUEST_OTHER_VERSION;
-    else if (!record_read(header_fields, &header, &line))
-        return;
-    else if (header.is_ending && record_read(ending_fields, &request->ending, &line))
-        request->kind = REQUEST_ENDING;
-    else if (!header.is_ending && record_read(report_fields, &request->report, &line))
+    else if (record_read(report_fields, &request->report, &line))
         request->kind = REQUEST_REPORT;
     request->node_list = line;
 }

@@ -1,7 +1,7 @@
 /* What srun and the nodes tell each other. No I/O here.
  *
  * srun gives each node a ticket in the step's environment. A node connects, sends one line and
- * reads one: a report gets an answer, and an ending gets none. The first fields of each (version,
+ * reads one: its report, and the answer. The first fields of each (version,
  * and in requests token and node, in tickets port and token) must never change, so that releases
  * which differ can still name each other. */
 #ifndef DDP_MESSAGE_H
@@ -12,7 +12,7 @@
 #include "spank/step/options.h"
 
 #ifndef EXCHANGE_VERSION
-#define EXCHANGE_VERSION 1
+#define EXCHANGE_VERSION 2
 #endif
 
 /* Slurm passes variables that start with SLURM on, whatever --export says. */
@@ -26,11 +26,19 @@ enum {
     NODE_LIST_SIZE = 128 * 1024, /* the kernel's limit for one variable */
 };
 
+/* How the step is watched. */
+struct watch_terms {
+    uint32_t port;              /* the hub's; 0: there is none */
+    uint32_t watch, hang_limit; /* seconds; 0: off */
+    bool fences;                /* a task that loses the hub ends itself, as a restart needs */
+};
+
 struct ticket {
     uint32_t version, port;
     char token[TOKEN_SIZE];
     uint32_t timeout;
     struct options options;
+    struct watch_terms terms;
 };
 
 /* One task's view of its node. */
@@ -68,23 +76,16 @@ struct answer {
     char run_id[40], secret[TOKEN_SIZE];
 };
 
-/* A task has exited. */
-struct ending {
-    uint32_t first_rank, rank, status; /* as from wait() */
-};
-
 struct request {
-    enum { REQUEST_JUNK, REQUEST_OTHER_VERSION, REQUEST_REPORT, REQUEST_ENDING } kind;
+    enum { REQUEST_JUNK, REQUEST_OTHER_VERSION, REQUEST_REPORT } kind;
     uint32_t version;
-    struct report report; /* with another version, only the node */
-    struct ending ending;
+    struct report report;  /* with another version, only the node */
     const char *node_list; /* the rest of the line that was read; may be empty */
 };
 
 /* Each writer fills a `line` of LINE_SIZE, without a line end. */
 void ticket_write(const struct ticket *ticket, char *line);
 void report_write(const char *token, const struct report *report, char *line);
-void ending_write(const char *token, const struct ending *ending, char *line);
 void answer_write(const struct answer *answer, char *line);
 
 /* Of a ticket with another version, reads only the port and the token. */

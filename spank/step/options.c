@@ -19,6 +19,14 @@ const struct option_help options_help[OPTION_COUNT] = {
     [OPTION_EXPLAIN] = {"ddp-explain", "[on|off]",
                         "Print ranks, nodes, devices, addresses and where each value came from",
                         optional_argument},
+    [OPTION_WATCH] = {"ddp-watch", "DURATION|off",
+                      "Name the rank that others have waited this long for (default: 2m)",
+                      required_argument},
+    [OPTION_HANG_LIMIT] = {"ddp-hang-limit", "DURATION|off",
+                           "End the step, with status 124, after a wait of this length",
+                           required_argument},
+    [OPTION_EVENTS] = {"ddp-events", "FILE", "Append verdicts, faults and restarts as JSON Lines",
+                       required_argument},
 };
 
 static const struct {
@@ -66,6 +74,36 @@ bool options_parse_duration(const char *text, uint32_t least, uint32_t *seconds,
     return true;
 }
 
+bool options_parse_wait(const char *text, uint32_t if_on, uint32_t *seconds,
+                        struct problem *problem)
+{
+    bool on;
+    if (options_parse_duration(text, 1, seconds, problem))
+        return true;
+    if (value_switch(text, &on) && (!on || if_on)) {
+        *seconds = on ? if_on : 0;
+        return true;
+    }
+    text_append(problem->text, sizeof problem->text, ", or off");
+    return false;
+}
+
+static bool set_watch(struct options *options, const char *value, struct problem *problem)
+{
+    bool valid = options_parse_wait(value, WATCH_DEFAULT, &options->watch, problem);
+    options->has_watch |= valid;
+    return valid;
+}
+
+static bool set_events(struct options *options, const char *value, struct problem *problem)
+{
+    char path[sizeof options->events];
+    if (!text_trim(path, sizeof path, value, strlen(value)) || !*path)
+        return fail(problem, "give the name of a file");
+    text_copy(options->events, sizeof options->events, path);
+    return true;
+}
+
 /* sbatch hands an option without a value on as "(null)". */
 static const char *on_if_bare(const char *value)
 {
@@ -108,6 +146,12 @@ bool options_set(struct options *options, enum option_id id, const char *value,
         valid = network_parse(value, options->net, &cause);
     else if (id == OPTION_PORT)
         valid = set_port(options, value, &cause);
+    else if (id == OPTION_WATCH)
+        valid = set_watch(options, value, &cause);
+    else if (id == OPTION_HANG_LIMIT)
+        valid = options_parse_wait(value, 0, &options->hang_limit, &cause);
+    else if (id == OPTION_EVENTS)
+        valid = set_events(options, value, &cause);
     else
         valid = options_parse_switch(on_if_bare(value), &options->explain, &cause);
     return valid || fail(problem, "--%s: %s", options_help[id].name, cause.text);

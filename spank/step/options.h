@@ -4,6 +4,8 @@
 
 #include "spank/base/network.h"
 
+#include <limits.h>
+
 enum profile {
     PROFILE_DEEPSPEED = 1,
     PROFILE_NEURON = 2,
@@ -12,16 +14,28 @@ enum profile {
     PROFILE_ALL = 15
 };
 
-enum { DURATION_LONGEST = 7 * 24 * 3600 };
+enum { DURATION_LONGEST = 7 * 24 * 3600, WATCH_DEFAULT = 120 };
 
 struct options {
     bool on, explain;
     uint32_t profiles;
     uint32_t port;               /* 0: any block of the site's range */
     char net[NETWORK_NAME_SIZE]; /* empty: the site's */
+    bool has_watch;
+    uint32_t watch, hang_limit; /* seconds; 0: off */
+    char events[PATH_MAX];
 };
 
-enum option_id { OPTION_DDP, OPTION_NET, OPTION_PORT, OPTION_EXPLAIN, OPTION_COUNT };
+enum option_id {
+    OPTION_DDP,
+    OPTION_NET,
+    OPTION_PORT,
+    OPTION_EXPLAIN,
+    OPTION_WATCH,
+    OPTION_HANG_LIMIT,
+    OPTION_EVENTS,
+    OPTION_COUNT
+};
 
 struct option_help {
     char *name, *value, *help;
@@ -40,5 +54,8 @@ bool options_parse_switch(const char *text, bool *on, struct problem *problem);
 /* In seconds, rounded up, from `least` to DURATION_LONGEST. */
 bool options_parse_duration(const char *text, uint32_t least, uint32_t *seconds,
                             struct problem *problem);
+/* The same from 1 s, or a switch: off is 0, and on is `if_on`, unless that is 0. */
+bool options_parse_wait(const char *text, uint32_t if_on, uint32_t *seconds,
+                        struct problem *problem);
 
 #endif

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NAMES_SHOWN = 8, FAILURES_SHOWN = 8 };
+enum { NAMES_SHOWN = 8 };
 
 /* A node is known by its lowest rank: two components of one job can share a name. */
 struct seat {
@@ -32,9 +32,6 @@ struct roster {
     char *node_list;
     struct seat *seats; /* by rank */
     uint32_t world_size, tasks_heard;
-    struct failures failures;
-    bool someone_left;
-    struct ending first_to_leave;
 };
 
 struct roster *roster_create(const struct roster_config *config, struct problem *problem)
@@ -175,28 +172,6 @@ static const struct member *member_at(const struct roster *roster, uint32_t firs
     return first_rank < roster->world_size ? roster->seats[first_rank].member : NULL;
 }
 
-static void take_ending(struct roster *roster, const struct ending *ending)
-{
-    const struct member *member = member_at(roster, ending->first_rank);
-    int status = (int)ending->status;
-    if (!member)
-        return;
-    if (!status && !roster->someone_left) {
-        roster->someone_left = true;
-        roster->first_to_leave = *ending;
-    }
-    if (!status || !advice_count_failure(&roster->failures, status) ||
-        roster->failures.count > FAILURES_SHOWN)
-        return;
-    char text[LINE_SIZE];
-    advice_describe_failure(text, sizeof text, ending->rank, member->report.node, status);
-    if (roster->failures.count == 1 && roster->someone_left)
-        text_append(text, sizeof text, "; rank %u on %s had already exited, with status 0",
-                    roster->first_to_leave.rank,
-                    member_at(roster, roster->first_to_leave.first_rank)->report.node);
-    fprintf(roster->config.log, "ddp: %s\n", text);
-}
-
 void roster_take(struct roster *roster, const struct request *request)
 {
     if (request->kind == REQUEST_OTHER_VERSION)
@@ -206,8 +181,6 @@ void roster_take(struct roster *roster, const struct request *request)
                     request->report.node, request->version, EXCHANGE_VERSION);
     else if (request->kind == REQUEST_REPORT && roster->shared.verdict == VERDICT_PENDING)
         take_report(roster, &request->report, request->node_list);
-    else if (request->kind == REQUEST_ENDING && roster->shared.verdict == VERDICT_AGREED)
-        take_ending(roster, &request->ending);
 }
 
 struct endpoint *roster_server_endpoint(struct roster *roster)

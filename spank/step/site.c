@@ -15,6 +15,7 @@ const struct site site_defaults = {
     .mpi_type = "pmix",
     .kill_on_bad_exit = true,
     .timeout = 900,
+    .watch = WATCH_DEFAULT,
 };
 
 static bool set_ports(struct site *site, char *value, struct problem *problem)
@@ -75,12 +76,18 @@ static bool set_timeout(struct site *site, char *value, struct problem *problem)
     return options_parse_duration(value, 1, &site->timeout, problem);
 }
 
+static bool set_watch(struct site *site, char *value, struct problem *problem)
+{
+    return options_parse_wait(value, WATCH_DEFAULT, &site->watch, problem);
+}
+
 static const struct {
     const char *name;
     bool (*set)(struct site *, char *, struct problem *);
 } settings[] = {
     {"ports", set_ports},           {"net", set_net},         {"mpi", set_mpi},
     {"kill_on_bad_exit", set_kill}, {"profile", set_profile}, {"timeout", set_timeout},
+    {"watch", set_watch},
 };
 
 /* Slurm leaves quotes in. */

@@ -14,7 +14,7 @@ struct site {
     char mpi_type[16]; /* Slurm's name: pmix, pmix_v4 */
     bool kill_on_bad_exit;
     uint32_t profiles;
-    uint32_t timeout; /* seconds */
+    uint32_t timeout, watch; /* seconds */
 };
 
 extern const struct site site_defaults;

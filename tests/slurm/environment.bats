@@ -109,7 +109,7 @@ END
     assert_quiet
 }
 
-@test "kill-on-bad-exit is implied unless the user or the site chose otherwise" {
+@test "a failure ends the step unless the user or the site chose otherwise" {
     local task='[ $RANK = 0 ] && exit 3; sleep $0; echo survived'
     capture srun -N2 --mpi=none --ddp sh -c "$task" 100
     assert_failure

@@ -53,7 +53,7 @@ setup_file() {
     plugstack optional n2
     on n2 tee /var/spool/minicluster/local/plugstack.conf <<<"optional $BUILD/tests/spank_ddp_next.so"
     capture srun -N3 --ddp show RANK
-    assert_refused 'n2 speaks protocol version 1000' 'speaks 1'
+    assert_refused 'n2 speaks protocol version 1000' 'speaks 2'
 }
 
 @test "a node that a firewall keeps from the exchange says so" {

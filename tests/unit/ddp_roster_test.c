@@ -5,9 +5,7 @@
 #include "spank/step/variables.h"
 #include "tests/unit/ddp_fixtures.h"
 
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
 static char said[16384];
 static FILE *log_file;
@@ -128,36 +126,6 @@ static void host_lists_expand_as_slurm_writes_them(void **state)
         assert_false(hostlist_each(wrong[i], collect, names));
 }
 
-static void only_the_cause_of_a_failure_is_printed(void **state)
-{
-    const struct ending endings[] = {
-        {2, 3, 0}, {0, 1, W_EXITCODE(4, 0)}, {0, 0, SIGTERM}, {2, 2, SIGSEGV}, {77, 77, SIGSEGV}};
-    (void)state;
-    open_roster(false);
-    submit(node_report(1, 0, 2, 4), "");
-    submit(node_report(2, 2, 2, 4), "");
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        roster_take(roster, &(struct request){.kind = REQUEST_ENDING, .ending = endings[i]});
-    assert_string_equal(said, "ddp: rank 1 on n1 exited with status 4; rank 3 on n2 had already "
-                              "exited, with status 0\n"
-                              "ddp: rank 2 on n2 was killed by signal 11 (Segmentation fault)\n");
-}
-
-/* As when the kernel kills a rank for its memory, and a peer's node is quicker to report. */
-static void a_killed_rank_is_named_though_its_peer_was_heard_first(void **state)
-{
-    const struct ending endings[] = {
-        {0, 0, W_EXITCODE(1, 0)}, {0, 1, SIGTERM}, {2, 2, SIGKILL}, {2, 3, SIGKILL}};
-    (void)state;
-    open_roster(false);
-    submit(node_report(1, 0, 2, 4), "");
-    submit(node_report(2, 2, 2, 4), "");
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        roster_take(roster, &(struct request){.kind = REQUEST_ENDING, .ending = endings[i]});
-    assert_string_equal(said, "ddp: rank 0 on n1 exited with status 1\n"
-                              "ddp: rank 2 on n2 was killed by signal 9 (Killed)\n");
-}
-
 static void torchrun_is_warned_of_gpus_that_it_cannot_see(void **state)
 {
     struct report node = node_report(1, 0, 1, 1);
@@ -221,8 +189,6 @@ int main(void)
         cmocka_unit_test(reports_that_do_not_fit_fail_the_step),
         cmocka_unit_test(absent_nodes_are_named),
         cmocka_unit_test(host_lists_expand_as_slurm_writes_them),
-        cmocka_unit_test(only_the_cause_of_a_failure_is_printed),
-        cmocka_unit_test(a_killed_rank_is_named_though_its_peer_was_heard_first),
         cmocka_unit_test(torchrun_is_warned_of_gpus_that_it_cannot_see),
         cmocka_unit_test(a_thousand_ranks_fit_a_screen),
         cmocka_unit_test(the_largest_set_of_variables_is_known_and_fits),
