@@ -13,7 +13,8 @@ enum cause {
     CAUSE_HANG,      /* a wait passed the hang limit, or a waiter's own timeout */
     CAUSE_LOST_NODE, /* it fell silent, or its slurmstepd died */
     CAUSE_SIGNAL,    /* from outside: a cancel, a time limit, pre-emption */
-    CAUSE_LAST = CAUSE_SIGNAL
+    CAUSE_USAGE,     /* its launchers cannot meet, and would not in another attempt */
+    CAUSE_LAST = CAUSE_USAGE
 };
 
 struct outcome {

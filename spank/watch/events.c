@@ -24,7 +24,7 @@ json_t *events_describe_outcome(const struct outcome *outcome)
 {
     static const char *const causes[] = {
         [CAUSE_NONE] = "none",           [CAUSE_FAILURE] = "failure", [CAUSE_HANG] = "hang",
-        [CAUSE_LOST_NODE] = "lost_node", [CAUSE_SIGNAL] = "signal",
+        [CAUSE_LOST_NODE] = "lost_node", [CAUSE_SIGNAL] = "signal",   [CAUSE_USAGE] = "usage",
     };
     bool has_rank = *outcome->node && outcome->cause != CAUSE_LOST_NODE;
     return json_pack("{sssosososo}", "cause", causes[outcome->cause], "rank",
