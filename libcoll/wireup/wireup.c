@@ -5,7 +5,9 @@
 #include "libcoll/base/util.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 coll_status_t wireup_create(const wireup_t *start, size_t bytes, wireup_t **wireup)
@@ -62,7 +64,7 @@ static coll_status_t refuse_company(const char *why_not_pmix)
     if (exceeds("SLURM_STEP_NUM_TASKS", 1))
         return error_set(COLL_ERR_WIREUP,
                          "this step has %s tasks, but they cannot find each other (%s, and RANK "
-                         "and WORLD_SIZE are not set); start them with `srun --ddp PROGRAM`, or "
+                         "and WORLD_SIZE are not set for it); start them with `srun --ddp PROGRAM`, or "
                          "where the site lacks that option with `srun ddp-run PROGRAM`",
                          getenv("SLURM_STEP_NUM_TASKS"), why_not_pmix);
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
@@ -84,6 +86,18 @@ static bool has_workers(int tasks)
     return exceeds("WORLD_SIZE", tasks) && (tasks == 1 || is_set("DDP_RUN_ID"));
 }
 
+/* ddp-run's run id starts with the job and step. Only the plugin can keep it out of later ones. */
+static bool is_left_from_lone_task(void)
+{
+    const char *run = getenv("DDP_RUN_ID"), *job = getenv("SLURM_JOB_ID");
+    const char *step = getenv("SLURM_STEP_ID");
+    char prefix[64];
+    if (!run || !job || !step || exceeds("WORLD_SIZE", 1))
+        return false;
+    snprintf(prefix, sizeof prefix, "%s.%s-", job, step);
+    return strncmp(run, prefix, strlen(prefix)) != 0 && exceeds("SLURM_STEP_NUM_TASKS", 1);
+}
+
 static coll_status_t auto_open(wireup_t **wireup)
 {
     bool ranked = is_set("RANK") && is_set("WORLD_SIZE");
@@ -95,8 +109,8 @@ static coll_status_t auto_open(wireup_t **wireup)
         wireup_close(*wireup);
     else if (status != COLL_ERR_WIREUP)
         return status;
-    if (ranked || exceeds("WORLD_SIZE", 1) || exceeds("RANK", 0) ||
-        (is_set("RANK") && is_set("MASTER_ADDR")))
+    if (!is_left_from_lone_task() && (ranked || exceeds("WORLD_SIZE", 1) || exceeds("RANK", 0) ||
+        (is_set("RANK") && is_set("MASTER_ADDR"))))
         return env_open(wireup);
     status = refuse_company(coll_last_error());
     return status ? status : single_open(wireup);

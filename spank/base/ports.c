@@ -10,9 +10,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* Shell scripts take the descriptors below this for their own. */
-enum { DESCRIPTOR_LOWEST = 10 };
-
 static void set_option(int fd, int level, int name, int value)
 {
     setsockopt(fd, level, name, &value, sizeof value);

@@ -8,6 +8,9 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
+/* Of those that a task inherits from us. Shell scripts take the ones below for their own. */
+enum { DESCRIPTOR_LOWEST = 10 };
+
 /* Why something failed, in words for the user. Empty means that nothing did. */
 struct problem {
     char text[768];

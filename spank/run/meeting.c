@@ -6,6 +6,8 @@
 #include "spank/run/meeting_file.h"
 #include "spank/run/watching.h"
 #include "spank/step/command.h"
+#include "spank/step/ledger.h"
+#include "spank/step/pyxis.h"
 #include "spank/step/survey.h"
 
 #include <poll.h>
@@ -26,18 +28,6 @@ static const int fatal_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, S
 
 /* Global for the signal handler. */
 static struct meeting_file file;
-
-static const char *get_variable(void *unused, const char *name)
-{
-    (void)unused;
-    return getenv(name);
-}
-
-static bool put_variable(void *unused, const char *name, const char *value)
-{
-    (void)unused;
-    return (value ? setenv(name, value, true) : unsetenv(name)) == 0;
-}
 
 static const char *variable_or_empty(const char *name)
 {
@@ -202,15 +192,17 @@ static bool visit(const struct meeting *meeting, const struct report *report, co
 
 bool meeting_attend(const struct meeting *meeting, struct problem *problem)
 {
-    const struct environment environment = {get_variable, put_variable, NULL};
     const char *srun = variable_or_empty("SLURM_SRUN_COMM_HOST");
     struct report report;
     struct answer answer;
-    if (!survey_task(&report, &environment, &meeting->options, &site_defaults))
+    ledger_undo(&environment_own);
+    pyxis_undo(&environment_own, &(struct before_pyxis){0});
+    if (!survey_task(&report, &environment_own, &meeting->options, &site_defaults))
         return fail(problem, "%s", report.problem.text);
     if (report.world_size > 1 && !meeting_file_locate(&file, meeting->folder, report.step, problem))
         return false;
     report.command = command_classify(meeting->command_length, meeting->command, report.world_size);
+    survey_command(&report, &environment_own, meeting->command_length, meeting->command);
     report.own_name = own_name_resolve();
     if (report.rank == 0 ? !host(meeting, &report, srun, &answer, problem)
                          : !visit(meeting, &report, srun, &answer, problem))
@@ -218,5 +210,5 @@ bool meeting_attend(const struct meeting *meeting, struct problem *problem)
     *problem->text = '\0';
     survey_names(&report, &answer);
     return answer.verdict == VERDICT_AGREED &&
-           environment_apply(&environment, &report, &answer, problem);
+           environment_apply(&environment_own, &report, &answer, problem);
 }

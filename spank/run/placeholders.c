@@ -12,7 +12,7 @@ static const char *name_at(const char *text)
     if (*text++ != '{')
         return NULL;
     for (const struct variable *known = variables; known->name; known++)
-        if (known->policy != POLICY_FOREIGN && text_starts_with(text, known->name) &&
+        if (known->policy < POLICY_FOREIGN && text_starts_with(text, known->name) &&
             text[strlen(known->name)] == '}')
             return known->name;
     return NULL;

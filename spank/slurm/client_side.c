@@ -8,6 +8,7 @@
 #include "spank/slurm/implied.h"
 #include "spank/slurm/invocation.h"
 #include "spank/slurm/typos.h"
+#include "spank/step/ledger.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -43,14 +44,20 @@ static _Noreturn void refuse(const struct problem *problem)
     exit(EXIT_FAILURE);
 }
 
+/* The variable by which a job hands the option to its steps. */
+static struct word inherited_name(enum option_id id)
+{
+    struct word name = {INHERITED_PREFIX};
+    text_append(name.text, sizeof name.text, "%s", options_help[id].name);
+    for (char *c = name.text; (c = strchr(c, '-'));)
+        *c = '_';
+    return name;
+}
+
 /* srun reads the job's options again for each component, over the flags of the one before. */
 static bool is_inherited_again(enum option_id id, const char *value)
 {
-    char name[64] = INHERITED_PREFIX;
-    text_append(name, sizeof name, "%s", options_help[id].name);
-    for (char *c = name; (c = strchr(c, '-'));)
-        *c = '_';
-    return client.options_read && value && value == getenv(name);
+    return client.options_read && value && value == getenv(inherited_name(id).text);
 }
 
 static bool may_cancel(const char *word)
@@ -87,6 +94,9 @@ void client_side_register(spank_t spank, int count, char **arguments)
         struct spank_option option = {help->name,      help->value, help->help,
                                       help->has_value, id,          on_option};
         spank_option_register(spank, &option);
+        /* Like its other flags, a job's are not those of the jobs that it submits. */
+        if (spank_context() == S_CTX_ALLOCATOR && getenv("SLURM_JOB_ID"))
+            unsetenv(inherited_name(id).text);
     }
 }
 
@@ -143,6 +153,7 @@ void client_side_prepare(void)
     if (strcmp(program_invocation_short_name, "sbatch") == 0)
         warn_of_late_options();
     client.options_read = true;
+    ledger_undo(&environment_own);
     if (on && *client.site_problem.text)
         refuse(&client.site_problem);
     if (spank_context() != S_CTX_LOCAL)

@@ -4,6 +4,7 @@
 #include "spank/exchange/client.h"
 #include "spank/slurm/implied.h"
 #include "spank/step/command.h"
+#include "spank/step/pyxis.h"
 #include "spank/step/survey.h"
 #include "spank/watch/start.h"
 
@@ -35,6 +36,7 @@ static struct {
     struct ticket ticket;
     char srun[INET6_ADDRSTRLEN];
     struct own_name own_name;
+    struct before_pyxis before_pyxis;
     struct hold hold; /* in rank 0's task */
     struct board *board;
     struct watch_program watcher;
@@ -85,6 +87,7 @@ void node_side_prepare(spank_t spank, int count, char **arguments)
     if (!node.active)
         return;
     site_parse(&node.site, count, arguments, &node.site_problem);
+    pyxis_remember(&(struct environment){get_variable, put_variable, spank}, &node.before_pyxis);
     open_node(spank, ticket);
 }
 
@@ -182,7 +185,12 @@ static bool join(spank_t spank, const struct environment *environment)
         return false;
     }
     struct report report;
+    int count = 0;
+    char **words = NULL;
+    spank_get_item(spank, S_JOB_ARGV, &count, &words);
+    pyxis_undo(environment, &node.before_pyxis);
     survey_task(&report, environment, &node.ticket.options, &node.site);
+    survey_command(&report, environment, count, words);
     spank_get_item(spank, S_STEP_CPUS_PER_TASK, &report.cpus_per_task);
     report.own_name = node.own_name;
     /* proctrack/linuxproc spares any process called slurmstepd, which would wait on unkillably. */

@@ -1,6 +1,7 @@
 #include "spank/step/advice.h"
 
 #include "spank/step/command.h"
+#include "spank/step/traits.h"
 
 #include <string.h>
 
@@ -84,6 +85,21 @@ bool advice_allows(const struct report *const *nodes, uint32_t count, struct pro
     return has_one_first_node(nodes, count, problem);
 }
 
+/* With the count of tasks, since an --ntasks that is there already beats --ntasks-per-node. */
+static void word_task_per_gpu(char *flags, size_t size, const struct report *const *nodes,
+                              uint32_t count)
+{
+    uint32_t most = 0;
+    bool even = true;
+    for (uint32_t i = 0; i < count; i++) {
+        most = nodes[i]->gpus > most ? nodes[i]->gpus : most;
+        even &= nodes[i]->gpus == nodes[0]->gpus;
+    }
+    snprintf(flags, size, "--ntasks=%u --ntasks-per-node=%u", most * count, most);
+    if (!even)
+        text_append(flags, size, " --gpus-per-node=%u", most);
+}
+
 void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
 {
     const struct report *sharing = NULL, *bound = NULL, *idling = NULL;
@@ -94,17 +110,18 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
             sharing = node;
         } else if (node->visible_gpus < node->gpus) {
             bound = node;
-        } else if (node->tasks < node->gpus && node->command == COMMAND_PLAIN) {
+        } else if (node->tasks < node->gpus && node->command == COMMAND_PLAIN &&
+ !(node->traits & (TRAIT_LAUNCHER | TRAIT_SHELL))) {
             idling = node;
             idle += node->gpus - node->tasks;
         }
     }
+    char flags[96];
+    word_task_per_gpu(flags, sizeof flags, nodes, count);
     if (sharing)
         fprintf(log,
-                "ddp: warning: %u tasks share %u GPU%s on %s, which NCCL refuses. Use "
-                "--ntasks-per-node=%u\n",
-                sharing->tasks, sharing->gpus, sharing->gpus == 1 ? "" : "s", sharing->node,
-                sharing->gpus);
+                "ddp: warning: %u tasks share %u GPU%s on %s, which NCCL refuses. Give the job %s\n",
+                sharing->tasks, sharing->gpus, sharing->gpus == 1 ? "" : "s", sharing->node, flags);
     else if (bound)
         fprintf(log,
                 "ddp: warning: each task on %s sees %u of its %u GPUs, so LOCAL_RANK is no device "
@@ -113,7 +130,7 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
                 bound->node, bound->visible_gpus, bound->gpus, bound->gpus);
     else if (idling)
         fprintf(log,
-                "ddp: warning: %u GPU%s may idle, because there are fewer tasks than GPUs. Use "
-                "--ntasks-per-node=%u, or one task per node with torchrun\n",
-                idle, idle == 1 ? "" : "s", idling->gpus);
+                "ddp: warning: %u GPU%s may idle, because there are fewer tasks than GPUs. Give the "
+                "job %s, or use one task per node with torchrun\n",
+                idle, idle == 1 ? "" : "s", flags);
 }

@@ -17,10 +17,20 @@ static inline const char *environment_get(const struct environment *environment,
     return environment->get(environment->context, name);
 }
 
+static inline bool environment_put(const struct environment *environment, const char *name,
+                                   const char *value)
+{
+    return environment->put(environment->context, name, value);
+}
+
+/* This process's. */
+extern const struct environment environment_own;
+
 /* A bit for each default in `variables` that must give way to the user's own setting. */
 uint32_t environment_kept(const struct environment *environment);
 
-/* Sets and removes the task's variables. Rank 0 prints one notice if inherited ones differed. */
+/* Sets and removes the task's variables. Rank 0 prints one notice if inherited ones differed.
+ * An outer step's must be gone: see ledger_undo(). */
 bool environment_apply(const struct environment *environment, const struct report *task,
                        const struct answer *answer, struct problem *problem);
 

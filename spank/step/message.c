@@ -3,6 +3,7 @@
 #include "spank/base/ports.h"
 #include "spank/base/record.h"
 #include "spank/step/command.h"
+#include "spank/step/traits.h"
 
 #include <string.h>
 
@@ -60,6 +61,11 @@ static const struct field report_fields[] = {
     {NUMBER(report, visible_gpus, GPUS_MOST)},
     {NUMBER(report, command, COMMAND_LAST)},
     {NUMBER(report, profiles, PROFILE_ALL)},
+    {NUMBER(report, listed_gpus, GPUS_MOST)},
+    {NUMBER(report, device, GPUS_MOST)},
+    {FLAG(report, has_gpus_alone)},
+    {NUMBER(report, traits, TRAIT_ALL)},
+    {NUMBER(report, job_nodes, RANKS_MOST)},
     {NUMBER(report, kept, UINT32_MAX)},
     {TEXT(report, endpoint.address)},
     {TEXT(report, endpoint.interface)},

@@ -52,6 +52,11 @@ struct report {
     char ranks[32]; /* the node's, for people */
     uint32_t cpus_per_task, gpus, visible_gpus;
     uint32_t command; /* enum command */
+    uint32_t listed_gpus; /* by a launcher's own command, or 0 */
+    uint32_t device;     /* among those that the task sees */
+    bool has_gpus_alone; /* no other task sees them */
+    uint32_t traits;     /* enum trait */
+    uint32_t job_nodes;
     uint32_t profiles;
     uint32_t kept; /* see environment_kept() */
     struct endpoint endpoint;
@@ -62,6 +67,14 @@ struct report {
     uint32_t port, port_low, port_high; /* on rank 0's node */
     struct problem problem;
 };
+
+/* A node's only task cannot hand its workers GPUs that it does not see. */
+static inline uint32_t report_usable_gpus(const struct report *node)
+{
+    if (node->tasks > 1)
+        return node->gpus;
+    return node->listed_gpus ? node->listed_gpus : node->visible_gpus;
+}
 
 enum verdict { VERDICT_PENDING, VERDICT_AGREED, VERDICT_FAILED };
 

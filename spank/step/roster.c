@@ -87,7 +87,7 @@ static uint64_t order_nodes(struct roster *roster, const struct report **nodes)
         member->node_rank = shared->nodes;
         member->gpu_rank = shared->gpus;
         nodes[shared->nodes++] = &member->report;
-        shared->gpus += member->report.gpus;
+        shared->gpus += report_usable_gpus(&member->report);
         tasks += member->report.tasks;
     }
     return tasks;

@@ -1,6 +1,13 @@
 #include "spank/step/survey.h"
 
+#include "libcoll/base/value.h"
+#include "spank/step/gpu_masks.h"
+#include "spank/step/open_mpi.h"
+#include "spank/step/traits.h"
+#include "spank/step/variables.h"
+
 #include <string.h>
+#include <unistd.h>
 
 static const char *get_or(const struct environment *environment, const char *name,
                           const char *fallback)
@@ -73,6 +80,7 @@ static bool read_gpus(struct report *report, const struct environment *environme
     for (size_t i = 0; i < COUNT_OF(lists) && !visible; i++)
         visible = text_count_items(environment_get(environment, lists[i]));
     report->visible_gpus = visible && visible < report->gpus ? visible : report->gpus;
+    gpu_masks_choose(report, environment_get(environment, "SLURMD_TRES_BIND"));
     return true;
 }
 
@@ -94,7 +102,31 @@ bool survey_task(struct report *report, const struct environment *environment,
                 get_or(environment, "SLURM_STEP_ID", ""));
     text_number(environment_get(environment, "SLURM_CPUS_PER_TASK"), 1, UINT16_MAX,
                 &report->cpus_per_task);
+    text_number(environment_get(environment, "SLURM_JOB_NUM_NODES"), 1, RANKS_MOST, &report->job_nodes);
     return read_layout(report, environment) && read_gpus(report, environment);
+}
+
+static bool cleans_every_container(const struct environment *environment)
+{
+    static const char *const names[] = {"APPTAINER_CLEANENV", "APPTAINER_CONTAINALL", "APPTAINER_COMPAT"};
+    bool on = false;
+    for (size_t i = 0; i < COUNT_OF(names) && !on; i++)
+        value_switch(get_or(environment, names[i], "0"), &on);
+    return on;
+}
+
+void survey_command(struct report *report, const struct environment *environment, int count,
+                    char *const *words)
+{
+    report->traits = traits_of(count, words, isatty(STDIN_FILENO), report->world_size == 1);
+    uint32_t listed = traits_listed_gpus(count, words);
+    if (report->traits & TRAIT_LAUNCHER && listed < report->visible_gpus)
+        report->listed_gpus = listed;
+    if (report->traits & TRAIT_CLEAN_CONTAINER || cleans_every_container(environment))
+        report->profiles |= PROFILE_APPTAINER;
+    /* An image's own files cannot be seen from here. */
+    if (*report->net && (report->traits & TRAIT_CONTAINER || open_mpi_has_exclusions(environment)))
+        report->kept |= 1U << variables_index("OMPI_MCA_btl_tcp_if_include");
 }
 
 bool survey_network(struct report *report, const char *server)

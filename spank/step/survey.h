@@ -1,4 +1,4 @@
-/* Fills a task's report. Safe in slurmstepd's forked child: no files and no name service. */
+/* Fills a task's report. Safe in slurmstepd's forked child: no name service. */
 #ifndef DDP_SURVEY_H
 #define DDP_SURVEY_H
 
@@ -11,6 +11,10 @@
 /* Starts the report, from Slurm's variables and the settings. */
 bool survey_task(struct report *report, const struct environment *environment,
                  const struct options *options, const struct site *site);
+
+/* Adds what follows from the task's command. */
+void survey_command(struct report *report, const struct environment *environment, int count,
+                    char *const *words);
 
 /* Finds the node's address: on the named network, or else the one that leads to `server`. */
 bool survey_network(struct report *report, const char *server);

@@ -1,6 +1,7 @@
 #include "spank/step/variables.h"
 
 #include "spank/base/ports.h"
+#include "spank/step/traits.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,7 +14,11 @@ const struct variable variables[] = {
     {"NCCL_SOCKET_IFNAME", POLICY_DEFAULT},
     {"COLL_NET", POLICY_DEFAULT},
     {"OMPI_MCA_btl_tcp_if_include", POLICY_DEFAULT},
-    {"PET_NPROC_PER_NODE", POLICY_OVERRIDE},
+    {"PET_NPROC_PER_NODE", POLICY_DEFAULT},
+    {"PET_LOCAL_ADDR", POLICY_DEFAULT},
+    {"PYTHONUNBUFFERED", POLICY_DEFAULT},
+    {"PYTHONFAULTHANDLER", POLICY_DEFAULT},
+    {"PET_RDZV_CONF", POLICY_SETTINGS},
     {"NEURON_RT_ROOT_COMM_ID", POLICY_OVERRIDE},
     {"MASTER_ADDR", POLICY_RENDEZVOUS},
     {"MASTER_PORT", POLICY_RENDEZVOUS},
@@ -38,7 +43,6 @@ const struct variable variables[] = {
     {"PET_NODE_RANK", POLICY_RENDEZVOUS},
     {"PET_MASTER_ADDR", POLICY_RENDEZVOUS},
     {"PET_MASTER_PORT", POLICY_RENDEZVOUS},
-    {"PET_RDZV_ID", POLICY_RENDEZVOUS},
     {"LOCAL_SIZE", POLICY_RENDEZVOUS},
     {"CROSS_RANK", POLICY_RENDEZVOUS},
     {"CROSS_SIZE", POLICY_RENDEZVOUS},
@@ -51,6 +55,17 @@ const struct variable variables[] = {
     {"PET_RDZV_ENDPOINT", POLICY_FOREIGN},
     {"PET_RDZV_BACKEND", POLICY_FOREIGN},
     {"PET_STANDALONE", POLICY_FOREIGN},
+    {"PET_RDZV_ID", POLICY_CARRIED},
+    {"CUDA_VISIBLE_DEVICES", POLICY_CARRIED},
+    {"ROCR_VISIBLE_DEVICES", POLICY_CARRIED},
+    {"HIP_VISIBLE_DEVICES", POLICY_CARRIED},
+    {"ZE_AFFINITY_MASK", POLICY_CARRIED},
+    {"GPU_DEVICE_ORDINAL", POLICY_CARRIED},
+    {"OMPI_MCA_btl_tcp_if_exclude", POLICY_CARRIED},
+    {"no_grpc_proxy", POLICY_CARRIED},
+    {"no_proxy", POLICY_HOST}, /* Apptainer always passes these two on */
+    {"NO_PROXY", POLICY_HOST},
+    {"APPTAINER_ENV_FILE", POLICY_HOST},
     {NULL, POLICY_FOREIGN},
 };
 
@@ -60,6 +75,13 @@ struct facts {
     struct values *values;
     char host[INET6_ADDRSTRLEN + 2]; /* the master, ready for a port to follow */
 };
+
+struct name prefixed(const char *prefix, const char *name)
+{
+    struct name whole = {""};
+    text_append(whole.text, sizeof whole.text, "%s%s", prefix, name);
+    return whole;
+}
 
 int variables_index(const char *name)
 {
@@ -113,35 +135,28 @@ static void set_rendezvous(struct facts *facts)
     set(facts, ORIGIN_RANDOM, "COLL_SECRET", "%s", answer->secret);
 }
 
+/* Its workers inherit all that they are not given anew, so what suits one process would be wrong. */
+static bool starts_workers(const struct report *task)
+{
+    return task->tasks == 1 && task->traits & TRAIT_LAUNCHER;
+}
+
 static void set_gpus(struct facts *facts)
 {
     const struct report *task = facts->task;
-    set(facts, ORIGIN_GPUS, "DDP_GPUS_PER_NODE", "%u", task->gpus);
+    set(facts, ORIGIN_GPUS, "DDP_GPUS_PER_NODE", "%u", report_usable_gpus(task));
     set(facts, ORIGIN_GPUS, "DDP_GPU_RANK", "%u", facts->answer->gpu_rank);
     set(facts, ORIGIN_GPUS, "DDP_GPU_WORLD_SIZE", "%u", facts->answer->gpus);
-    if (!task->visible_gpus)
+    if (!task->visible_gpus || (starts_workers(task) && task->visible_gpus > 1))
         return;
-    uint32_t device = task->local_rank % task->visible_gpus;
-    bool alone = task->tasks == 1 || task->visible_gpus * task->tasks <= task->gpus;
+    uint32_t device = task->device;
+    bool alone = task->has_gpus_alone;
     char all[4 * GPUS_MOST] = "";
     text_append(all, sizeof all, "%u", alone ? 0 : device);
     for (uint32_t i = 1; alone && i < task->visible_gpus; i++)
         text_append(all, sizeof all, ",%u", i);
     set(facts, ORIGIN_GPUS, "DDP_DEVICE", "%u", device);
     set(facts, ORIGIN_GPUS, "JAX_LOCAL_DEVICE_IDS", "%s", all);
-}
-
-/* Never PET_RDZV_ENDPOINT, which would beat the user's own --master-addr. */
-static void set_torchrun(struct facts *facts)
-{
-    const struct answer *answer = facts->answer;
-    set(facts, ORIGIN_TORCHRUN, "PET_NNODES", "%u", answer->nodes);
-    set(facts, ORIGIN_TORCHRUN, "PET_NODE_RANK", "%u", answer->node_rank);
-    set(facts, ORIGIN_TORCHRUN, "PET_MASTER_ADDR", "%s", answer->master_address);
-    set(facts, ORIGIN_TORCHRUN, "PET_MASTER_PORT", "%u", answer->port + PORT_MASTER);
-    set(facts, ORIGIN_TORCHRUN, "PET_RDZV_ID", "%s", answer->run_id);
-    if (facts->task->gpus)
-        set(facts, ORIGIN_TORCHRUN, "PET_NPROC_PER_NODE", "%u", facts->task->gpus);
 }
 
 static bool name_resolves_to_endpoint(const struct facts *facts)
@@ -153,6 +168,28 @@ static bool name_resolves_to_endpoint(const struct facts *facts)
 static bool name_serves_peers(const struct facts *facts)
 {
     return name_resolves_to_endpoint(facts) || *facts->answer->named_peer;
+}
+
+/* Never PET_RDZV_ENDPOINT, which would beat the user's own --master-addr. Nor PET_RDZV_ID, which
+ * would keep apart the steps that a loop starts for one rendezvous. */
+static void set_torchrun(struct facts *facts)
+{
+    const struct report *task = facts->task;
+    const struct answer *answer = facts->answer;
+    set(facts, ORIGIN_TORCHRUN, "PET_NNODES", "%u", answer->nodes);
+    set(facts, ORIGIN_TORCHRUN, "PET_NODE_RANK", "%u", answer->node_rank);
+    set(facts, ORIGIN_TORCHRUN, "PET_MASTER_ADDR", "%s", answer->master_address);
+    /* Such steps may also count on torchrun's default port. */
+    if (!(task->traits & TRAIT_OWN_MASTER && answer->nodes < task->job_nodes))
+        set(facts, ORIGIN_TORCHRUN, "PET_MASTER_PORT", "%u", answer->port + PORT_MASTER);
+    if (task->gpus)
+        set(facts, ORIGIN_TORCHRUN, "PET_NPROC_PER_NODE", "%u", report_usable_gpus(task));
+    /* c10d's host knows itself only by what its name resolves to. Should the endpoint be another
+     * node, this one serves a store that nobody calls. */
+    if (answer->node_rank == 0 && !name_resolves_to_endpoint(facts))
+        set(facts, ORIGIN_HOSTNAME, "PET_RDZV_CONF", "is_host=1");
+    if (answer->nodes > 1 && !name_serves_peers(facts))
+        set(facts, ORIGIN_HOSTNAME, "PET_LOCAL_ADDR", "%s", answer->endpoint.address);
 }
 
 static void set_network(struct facts *facts)
@@ -174,7 +211,8 @@ static void set_profiles(struct facts *facts)
 {
     const struct answer *answer = facts->answer;
     if (facts->task->profiles & PROFILE_DEEPSPEED) {
-        set(facts, ORIGIN_PROFILE, "LOCAL_SIZE", "%u", facts->task->tasks);
+        if (!starts_workers(facts->task))
+            set(facts, ORIGIN_PROFILE, "LOCAL_SIZE", "%u", facts->task->tasks);
         set(facts, ORIGIN_PROFILE, "CROSS_RANK", "%u", answer->node_rank);
         set(facts, ORIGIN_PROFILE, "CROSS_SIZE", "%u", answer->nodes);
     }
@@ -192,6 +230,8 @@ void variables_compute(const struct report *task, const struct answer *answer,
     bool ipv6 = network_is_ipv6(answer->master_address);
     text_append(facts.host, sizeof facts.host, ipv6 ? "[%s]" : "%s", answer->master_address);
     values->count = 0;
+    if (task->traits & TRAIT_SHELL)
+        return;
     set_layout(&facts);
     set_rendezvous(&facts);
     if (answer->gpus)
@@ -200,6 +240,9 @@ void variables_compute(const struct report *task, const struct answer *answer,
         set_torchrun(&facts);
     set_network(&facts);
     set_profiles(&facts);
+    /* A rank that is ended for a peer's failure flushes nothing. */
+    set(&facts, ORIGIN_PYTHON, "PYTHONUNBUFFERED", "1");
+    set(&facts, ORIGIN_PYTHON, "PYTHONFAULTHANDLER", "1");
 }
 
 const char *variables_value(const struct values *values, const char *name)

@@ -9,7 +9,11 @@ enum policy {
     POLICY_DEFAULT,    /* it stays */
     POLICY_OVERRIDE,   /* it stays unless we have one */
     POLICY_RENDEZVOUS, /* it is replaced or removed */
-    POLICY_FOREIGN,    /* it is removed; we never set one */
+    POLICY_SETTINGS,   /* a list: ours comes first, so that the user's win */
+    /* From here on, variables_compute() gives no value. */
+    POLICY_FOREIGN,    /* it is removed */
+    POLICY_CARRIED,    /* it stays, and the apptainer profile carries it */
+    POLICY_HOST,       /* it may be added to, and gets no copy for containers */
 };
 
 struct variable {
@@ -29,6 +33,7 @@ enum origin {
     ORIGIN_TORCHRUN,
     ORIGIN_NET,
     ORIGIN_HOSTNAME,
+    ORIGIN_PYTHON,
     ORIGIN_PROFILE,
     ORIGIN_USER, /* a default that gave way; it has no value */
     ORIGIN_COUNT
@@ -42,7 +47,7 @@ struct value {
 
 struct values {
     size_t count;
-    struct value at[40];
+    struct value at[48];
 };
 
 void variables_compute(const struct report *task, const struct answer *answer,
@@ -50,6 +55,12 @@ void variables_compute(const struct report *task, const struct answer *answer,
 
 /* NULL if the task gets no such value from us. */
 const char *variables_value(const struct values *values, const char *name);
+
+struct name {
+    char text[80];
+};
+
+struct name prefixed(const char *prefix, const char *name);
 
 /* The index in `variables`, or -1. */
 int variables_index(const char *name);

@@ -83,3 +83,35 @@ setup_file() {
     assert_lines 'n1 1'{,,,}
     assert_matches 'n1 +0-3 +4 +0-3 of 4' "$stderr"
 }
+
+@test "tasks whose GPU masks overlap each get a GPU of their own" {
+    local own='IFS=, read -ra seen <<<$CUDA_VISIBLE_DEVICES; echo $RANK ${seen[DDP_DEVICE]} ${seen[JAX_LOCAL_DEVICE_IDS]}'
+    capture start -w n1 -n4 --gres=gpu:4 --gpu-bind=mask_gpu:0x3,0xc -- bash -c "$own"
+    assert_lines '0 0 0' '1 2 2' '2 1 1' '3 3 3'
+    capture start -w n1 -n4 --gres=gpu:4 --gpu-bind='mask_gpu:0xf*2,0x3,0x1' -- bash -c "$own"
+    assert_equal "$(distinct 2) $(distinct 3)" '4 4'
+}
+
+@test "a launcher's workers inherit no device, and it is told the GPUs that it sees" {
+    local names='DDP_DEVICE JAX_LOCAL_DEVICE_IDS LOCAL_SIZE PET_NPROC_PER_NODE DDP_GPU_WORLD_SIZE'
+    ln -s "$ROOT/tests/slurm/show" torchrun
+    printf '#!/bin/sh\n./torchrun %s\n' "$names" >train.sh
+    printf '#!/bin/sh\n# No torchrun.\nshow %s\n' "$names" >alone.sh
+    chmod +x ./*.sh
+    capture start -w n1 --ddp=deepspeed --gres=gpu:4 -- env CUDA_VISIBLE_DEVICES=0,1 ./train.sh
+    assert_lines 'n1 - - - 2 2'
+    capture srun -w n1 --gres=gpu:4 env CUDA_VISIBLE_DEVICES=1,2,3 ddp-run ./train.sh
+    assert_lines 'n1 - - - 3 3'
+    PET_NPROC_PER_NODE=3 capture start -w n1 --ddp=deepspeed --gres=gpu:4 -- ./alone.sh
+    assert_lines 'n1 0 0,1,2,3 1 3 4'
+}
+
+@test "the advice on idle GPUs works when it is followed" {
+    job -w n3 --ntasks=1 --ntasks-per-node=2 --gres=gpu:2 <<<'srun --ddp show DDP_DEVICE'
+    assert_said '1 GPU may idle'
+    local cure=${stderr#*Give the job }
+    # shellcheck disable=SC2086 # flags
+    job -w n3 --ntasks=1 --ntasks-per-node=2 --gres=gpu:2 ${cure%%,*} <<<'srun --ddp show DDP_DEVICE'
+    assert_lines 'n3 0' 'n3 1'
+    assert_quiet
+}

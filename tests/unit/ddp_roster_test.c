@@ -160,8 +160,8 @@ static void a_thousand_ranks_fit_a_screen(void **state)
 
 static void the_largest_set_of_variables_is_known_and_fits(void **state)
 {
-    struct report task = node_report(1, 0, 1, 1);
-    struct answer answer = {.nodes = 1, .gpus = GPUS_MOST};
+    struct report task = node_report(1, 0, 1, 2);
+    struct answer answer = {.nodes = 2, .gpus = GPUS_MOST, .endpoint.address = "10.0.0.1"};
     struct values values;
     (void)state;
     task.gpus = task.visible_gpus = GPUS_MOST;
@@ -172,12 +172,12 @@ static void the_largest_set_of_variables_is_known_and_fits(void **state)
     assert_true(values.count <= COUNT_OF(values.at));
     size_t ours = 0;
     for (const struct variable *variable = variables; variable->name; variable++) {
-        ours += variable->policy != POLICY_FOREIGN;
+        ours += variable->policy < POLICY_FOREIGN;
         assert_int_equal(!variables_value(&values, variable->name),
-                         variable->policy == POLICY_FOREIGN);
+                         variable->policy >= POLICY_FOREIGN);
     }
     assert_int_equal(values.count, ours);
-    task.tasks = 1;
+    task.has_gpus_alone = true;
     variables_compute(&task, &answer, &values);
     assert_int_equal(text_count_items(variables_value(&values, "JAX_LOCAL_DEVICE_IDS")), GPUS_MOST);
 }

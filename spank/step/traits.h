@@ -1,0 +1,25 @@
+/* What a task's command says about the variables that would hurt it. The words are only looked
+ * at, in the command and in the shell script that it runs. */
+#ifndef DDP_TRAITS_H
+#define DDP_TRAITS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum trait {
+    TRAIT_SHELL = 1,            /* a shell that a person types into */
+    TRAIT_LAUNCHER = 2,         /* starts workers, which inherit what the task has */
+    TRAIT_OWN_MASTER = 4,       /* has torchrun's --master-addr */
+    TRAIT_CONTAINER = 8,        /* runs Apptainer */
+    TRAIT_CONTAINER_FIRST = 16, /* and nothing before it */
+    TRAIT_CLEAN_CONTAINER = 32, /* which drops the environment */
+    TRAIT_ALL = 63
+};
+
+/* `alone`: the step has no other task. */
+uint32_t traits_of(int count, char *const *words, bool has_terminal, bool alone);
+
+/* How many GPUs the command itself lists in CUDA_VISIBLE_DEVICES=0,1, or 0. */
+uint32_t traits_listed_gpus(int count, char *const *words);
+
+#endif
