@@ -62,11 +62,12 @@ static coll_status_t refuse_company(const char *why_not_pmix)
 {
     static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
     if (exceeds("SLURM_STEP_NUM_TASKS", 1))
-        return error_set(COLL_ERR_WIREUP,
-                         "this step has %s tasks, but they cannot find each other (%s, and RANK "
-                         "and WORLD_SIZE are not set for it); start them with `srun --ddp PROGRAM`, or "
-                         "where the site lacks that option with `srun ddp-run PROGRAM`",
-                         getenv("SLURM_STEP_NUM_TASKS"), why_not_pmix);
+        return error_set(
+            COLL_ERR_WIREUP,
+            "this step has %s tasks, but they cannot find each other (%s, and RANK "
+            "and WORLD_SIZE are not set for it); start them with `srun --ddp PROGRAM`, or "
+            "where the site lacks that option with `srun ddp-run PROGRAM`",
+            getenv("SLURM_STEP_NUM_TASKS"), why_not_pmix);
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
         if (exceeds(sizes[i], 1))
             return error_set(COLL_ERR_WIREUP,
@@ -110,7 +111,7 @@ static coll_status_t auto_open(wireup_t **wireup)
     else if (status != COLL_ERR_WIREUP)
         return status;
     if (!is_left_from_lone_task() && (ranked || exceeds("WORLD_SIZE", 1) || exceeds("RANK", 0) ||
-        (is_set("RANK") && is_set("MASTER_ADDR"))))
+                                      (is_set("RANK") && is_set("MASTER_ADDR"))))
         return env_open(wireup);
     status = refuse_company(coll_last_error());
     return status ? status : single_open(wireup);

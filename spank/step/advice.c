@@ -111,7 +111,7 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
         } else if (node->visible_gpus < node->gpus) {
             bound = node;
         } else if (node->tasks < node->gpus && node->command == COMMAND_PLAIN &&
- !(node->traits & (TRAIT_LAUNCHER | TRAIT_SHELL))) {
+                   !(node->traits & (TRAIT_LAUNCHER | TRAIT_SHELL))) {
             idling = node;
             idle += node->gpus - node->tasks;
         }
@@ -119,9 +119,10 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
     char flags[96];
     word_task_per_gpu(flags, sizeof flags, nodes, count);
     if (sharing)
-        fprintf(log,
-                "ddp: warning: %u tasks share %u GPU%s on %s, which NCCL refuses. Give the job %s\n",
-                sharing->tasks, sharing->gpus, sharing->gpus == 1 ? "" : "s", sharing->node, flags);
+        fprintf(
+            log,
+            "ddp: warning: %u tasks share %u GPU%s on %s, which NCCL refuses. Give the job %s\n",
+            sharing->tasks, sharing->gpus, sharing->gpus == 1 ? "" : "s", sharing->node, flags);
     else if (bound)
         fprintf(log,
                 "ddp: warning: each task on %s sees %u of its %u GPUs, so LOCAL_RANK is no device "
@@ -129,8 +130,9 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
                 "--gpus-per-node=%u without --gpus-per-task or --gpu-bind\n",
                 bound->node, bound->visible_gpus, bound->gpus, bound->gpus);
     else if (idling)
-        fprintf(log,
-                "ddp: warning: %u GPU%s may idle, because there are fewer tasks than GPUs. Give the "
-                "job %s, or use one task per node with torchrun\n",
-                idle, idle == 1 ? "" : "s", flags);
+        fprintf(
+            log,
+            "ddp: warning: %u GPU%s may idle, because there are fewer tasks than GPUs. Give the "
+            "job %s, or use one task per node with torchrun\n",
+            idle, idle == 1 ? "" : "s", flags);
 }

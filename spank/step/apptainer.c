@@ -15,7 +15,7 @@
 
 static bool differs_by_worker(const char *name)
 {
-    static const char *const names[] = {"RANK",       "WORLD_SIZE",      "LOCAL_RANK",
+    static const char *const names[] = {"RANK",       "WORLD_SIZE",       "LOCAL_RANK",
                                         "GROUP_RANK", "LOCAL_WORLD_SIZE", "GROUP_WORLD_SIZE"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name, names[i]) == 0)
@@ -56,7 +56,8 @@ void apptainer_carry(struct ledger *ledger, const struct report *task)
         struct name copy = prefixed(CONTAINER_PREFIX, name);
         if (variable->policy == POLICY_HOST || environment_get(environment, copy.text))
             continue;
-        if (value && (strpbrk(value, ACTIVE_CHARACTERS) || (has_workers && differs_by_worker(name))))
+        if (value &&
+            (strpbrk(value, ACTIVE_CHARACTERS) || (has_workers && differs_by_worker(name))))
             value = NULL;
         ledger_put(ledger, copy.text, value);
         if (script >= 0)

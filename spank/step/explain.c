@@ -107,11 +107,11 @@ static void print_table(FILE *log, const struct report *const *nodes, uint32_t c
 static void name_origin(char *text, size_t size, enum origin origin, const struct report *master)
 {
     static const char *const names[ORIGIN_COUNT] = {
-        [ORIGIN_LAYOUT] = "Slurm's layout",      [ORIGIN_ADDRESS] = "the route to srun",
-        [ORIGIN_RANDOM] = "made for this step",  [ORIGIN_GPUS] = "the GPUs granted",
-        [ORIGIN_TORCHRUN] = "one task per node", [ORIGIN_HOSTNAME] = "the host name's address",
-        [ORIGIN_PYTHON] = "for Python's last words",
-        [ORIGIN_PROFILE] = "profiles",           [ORIGIN_USER] = "left to your settings",
+        [ORIGIN_LAYOUT] = "Slurm's layout",          [ORIGIN_ADDRESS] = "the route to srun",
+        [ORIGIN_RANDOM] = "made for this step",      [ORIGIN_GPUS] = "the GPUs granted",
+        [ORIGIN_TORCHRUN] = "one task per node",     [ORIGIN_HOSTNAME] = "the host name's address",
+        [ORIGIN_PYTHON] = "for Python's last words", [ORIGIN_PROFILE] = "profiles",
+        [ORIGIN_USER] = "left to your settings",
     };
     bool named = origin == ORIGIN_NET || (origin == ORIGIN_ADDRESS && *master->net);
     if (named)
@@ -152,7 +152,10 @@ static void print_all(FILE *log, const struct report *const *nodes, const struct
     fprintf(log, "ddp: %u rank%s on %u node%s\n", nodes[0]->world_size,
             nodes[0]->world_size == 1 ? "" : "s", answer->nodes, answer->nodes == 1 ? "" : "s");
     print_table(log, nodes, answer->nodes);
-    fputs(nodes[0]->traits & TRAIT_SHELL ? "ddp: an interactive shell is no rank, and gets no variables\n" : "ddp: rank 0's variables, by origin\n", log);
+    fputs(nodes[0]->traits & TRAIT_SHELL
+              ? "ddp: an interactive shell is no rank, and gets no variables\n"
+              : "ddp: rank 0's variables, by origin\n",
+          log);
     for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++) {
         char name[32];
         name_origin(name, sizeof name, origin, nodes[0]);

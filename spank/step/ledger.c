@@ -37,7 +37,8 @@ void ledger_put(struct ledger *ledger, const char *name, const char *value)
         return;
     /* People print their SLURM variables into logs. */
     if (earlier && !strstr(name, "SECRET"))
-        ledger->failed |= !environment_put(environment, prefixed(EARLIER_PREFIX, name).text, earlier);
+        ledger->failed |=
+            !environment_put(environment, prefixed(EARLIER_PREFIX, name).text, earlier);
     text_append(ledger->fingerprints, sizeof ledger->fingerprints, "%s",
                 fingerprint_of(name, value).text);
     ledger->failed |= !environment_put(environment, name, value);

@@ -51,11 +51,11 @@ struct report {
     uint32_t tasks, first_rank, last_rank;
     char ranks[32]; /* the node's, for people */
     uint32_t cpus_per_task, gpus, visible_gpus;
-    uint32_t command; /* enum command */
+    uint32_t command;     /* enum command */
     uint32_t listed_gpus; /* by a launcher's own command, or 0 */
-    uint32_t device;     /* among those that the task sees */
-    bool has_gpus_alone; /* no other task sees them */
-    uint32_t traits;     /* enum trait */
+    uint32_t device;      /* among those that the task sees */
+    bool has_gpus_alone;  /* no other task sees them */
+    uint32_t traits;      /* enum trait */
     uint32_t job_nodes;
     uint32_t profiles;
     uint32_t kept; /* see environment_kept() */

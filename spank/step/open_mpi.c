@@ -16,14 +16,10 @@ static const char usual_folders[] = "/etc:/etc/openmpi:/usr/local/etc:/etc/openm
 static const struct {
     const char *name, *to_file;
 } places[] = {
-    {"OMPI_MCA_mca_base_param_files", ""},
-    {"OMPI_MCA_mca_param_files", ""},
-    {"HOME", "/.openmpi/mca-params.conf"},
-    {"OPAL_SYSCONFDIR", SITE_FILE},
-    {"MPI_SYSCONFIG", SITE_FILE},
-    {"OPAL_PREFIX", "/etc" SITE_FILE},
-    {"PATH", "/../etc" SITE_FILE},
-    {"LD_LIBRARY_PATH", "/../etc" SITE_FILE},
+    {"OMPI_MCA_mca_base_param_files", ""}, {"OMPI_MCA_mca_param_files", ""},
+    {"HOME", "/.openmpi/mca-params.conf"}, {"OPAL_SYSCONFDIR", SITE_FILE},
+    {"MPI_SYSCONFIG", SITE_FILE},          {"OPAL_PREFIX", "/etc" SITE_FILE},
+    {"PATH", "/../etc" SITE_FILE},         {"LD_LIBRARY_PATH", "/../etc" SITE_FILE},
 };
 
 static bool file_excludes(const char *path)

@@ -30,6 +30,5 @@ void pyxis_undo(const struct environment *environment, const struct before_pyxis
                              !holds(environment, "SLURM_STEP_NUM_TASKS",
                                     environment_get(environment, "SLURM_STEP_NUM_NODES"));
     for (size_t i = threads_are_hooks ? 0 : 1; i < COUNT_OF(names); i++)
-        environment_put(environment, names[i],
-                         *before->values[i] ? before->values[i] : NULL);
+        environment_put(environment, names[i], *before->values[i] ? before->values[i] : NULL);
 }

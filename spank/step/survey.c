@@ -102,13 +102,15 @@ bool survey_task(struct report *report, const struct environment *environment,
                 get_or(environment, "SLURM_STEP_ID", ""));
     text_number(environment_get(environment, "SLURM_CPUS_PER_TASK"), 1, UINT16_MAX,
                 &report->cpus_per_task);
-    text_number(environment_get(environment, "SLURM_JOB_NUM_NODES"), 1, RANKS_MOST, &report->job_nodes);
+    text_number(environment_get(environment, "SLURM_JOB_NUM_NODES"), 1, RANKS_MOST,
+                &report->job_nodes);
     return read_layout(report, environment) && read_gpus(report, environment);
 }
 
 static bool cleans_every_container(const struct environment *environment)
 {
-    static const char *const names[] = {"APPTAINER_CLEANENV", "APPTAINER_CONTAINALL", "APPTAINER_COMPAT"};
+    static const char *const names[] = {"APPTAINER_CLEANENV", "APPTAINER_CONTAINALL",
+                                        "APPTAINER_COMPAT"};
     bool on = false;
     for (size_t i = 0; i < COUNT_OF(names) && !on; i++)
         value_switch(get_or(environment, names[i], "0"), &on);

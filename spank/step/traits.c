@@ -14,7 +14,8 @@ enum { SCRIPT_MOST = 32 * 1024 };
 static const char *const shells[] = {"sh",   "bash", "dash", "zsh",    "ksh", "csh",
                                      "tcsh", "fish", "tmux", "screen", NULL};
 static const char *const launchers[] = {
-    "torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "deepspeed", NULL};
+    "torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "deepspeed",
+    NULL};
 static const char *const runtimes[] = {"apptainer", "singularity", NULL};
 static const char *const cleaning_flags[] = {"--cleanenv", "--containall", "--compat", NULL};
 

@@ -135,7 +135,8 @@ static void set_rendezvous(struct facts *facts)
     set(facts, ORIGIN_RANDOM, "COLL_SECRET", "%s", answer->secret);
 }
 
-/* Its workers inherit all that they are not given anew, so what suits one process would be wrong. */
+/* Its workers inherit all that they are not given anew, so what suits one process would be wrong.
+ */
 static bool starts_workers(const struct report *task)
 {
     return task->tasks == 1 && task->traits & TRAIT_LAUNCHER;

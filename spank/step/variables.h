@@ -11,9 +11,9 @@ enum policy {
     POLICY_RENDEZVOUS, /* it is replaced or removed */
     POLICY_SETTINGS,   /* a list: ours comes first, so that the user's win */
     /* From here on, variables_compute() gives no value. */
-    POLICY_FOREIGN,    /* it is removed */
-    POLICY_CARRIED,    /* it stays, and the apptainer profile carries it */
-    POLICY_HOST,       /* it may be added to, and gets no copy for containers */
+    POLICY_FOREIGN, /* it is removed */
+    POLICY_CARRIED, /* it stays, and the apptainer profile carries it */
+    POLICY_HOST,    /* it may be added to, and gets no copy for containers */
 };
 
 struct variable {
