@@ -116,12 +116,11 @@ static bool host(const struct meeting *meeting, struct report *report, const cha
                  struct answer *answer, struct problem *problem)
 {
     struct ticket ticket = {.version = EXCHANGE_VERSION, .timeout = meeting->timeout};
-    struct hold hold;
     if (!text_random(ticket.token, sizeof ticket.token, problem))
         return false;
     watching_prepare(&ticket.terms, &meeting->options);
     if (!*report->problem.text && survey_network(report, srun))
-        survey_ports(report, &hold);
+        survey_ports(report, watching_hold());
     struct roster *roster =
         roster_create(&(struct roster_config){stderr, meeting->options.explain, NULL}, problem);
     if (!roster)

@@ -9,6 +9,12 @@
 
 static struct watch_orders orders;
 static int listener;
+static struct hold hold;
+
+struct hold *watching_hold(void)
+{
+    return &hold;
+}
 
 void watching_prepare(struct watch_terms *terms, const struct options *options)
 {
@@ -48,8 +54,9 @@ void watching_start(const struct options *options)
         return;
     unsetenv(RETRY_VARIABLE);
     watch_locate(&program, WATCH_FROM_PROGRAMS);
-    if (!watch_start_watcher(&program, orders, options->events, &problem) &&
-        orders.is_first_on_node)
+    if (watch_start_watcher(&program, orders, options->events, &problem))
+        ports_release(&hold);
+    else if (orders.is_first_on_node)
         fprintf(stderr, "ddp: warning: %s is not watched: %s\n", orders.node, problem.text);
     text_append(process, sizeof process, "%d", getpid());
     if (is_task)

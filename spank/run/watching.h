@@ -14,4 +14,7 @@ void watching_enlist(const struct ticket *ticket, const char *hub_host, const st
 /* Just before the program. Returns in the process that is to become it. */
 void watching_start(const struct options *options);
 
+/* For rank 0's ports. The watcher keeps them, or else the program does. */
+struct hold *watching_hold(void);
+
 #endif

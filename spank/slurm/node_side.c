@@ -169,7 +169,9 @@ static void start_watcher(spank_t spank, const struct report *report)
     if (!node.ticket.terms.port)
         return;
     watch_orders_fill(&orders, &node.ticket, node.srun, report);
-    if (!watch_start_watcher(&node.watcher, orders, NULL, &problem) && orders.is_first_on_node)
+    if (watch_start_watcher(&node.watcher, orders, NULL, &problem))
+        ports_release(&node.hold); /* the watcher has them, so the program need not */
+    else if (orders.is_first_on_node)
         dprintf(STDERR_FILENO, "ddp: warning: %s is not watched: %s\n", report->node, problem.text);
     text_append(process, sizeof process, "%d", getpid());
     put_variable(spank, "SLURM_TASK_PID", process);

@@ -46,7 +46,6 @@ struct report {
     char node[NODE_NAME_SIZE];
     char step[24]; /* JOB.STEP */
     uint32_t world_size, rank, local_rank;
-    bool is_greeting;    /* from slurmstepd, with only the node, its tasks and any problem */
     uint32_t speaks_for; /* how many tasks will get the answer: the node's, or this one */
     uint32_t tasks, first_rank, last_rank;
     char ranks[32]; /* the node's, for people */
@@ -54,7 +53,6 @@ struct report {
     uint32_t command;     /* enum command */
     uint32_t listed_gpus; /* by a launcher's own command, or 0 */
     uint32_t device;      /* among those that the task sees */
-    bool has_gpus_alone;  /* no other task sees them */
     uint32_t traits;      /* enum trait */
     uint32_t job_nodes;
     uint32_t profiles;
@@ -64,6 +62,8 @@ struct report {
     struct own_name own_name;
     char net[NETWORK_NAME_SIZE];
     bool net_from_site;
+    bool has_gpus_alone; /* no other task sees its GPUs */
+    bool is_greeting;    /* from slurmstepd, with only the node, its tasks and any problem */
     uint32_t port, port_low, port_high; /* on rank 0's node */
     struct problem problem;
 };

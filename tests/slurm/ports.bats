@@ -97,6 +97,16 @@ print("passed")' start
     done
 }
 
+@test "the program inherits none of the descriptors that hold its ports" {
+    capture srun ls /proc/self/fd
+    local plain=$output
+    for way in "${WAYS[@]}"; do
+        use "$way"
+        capture start -- ls /proc/self/fd
+        assert_lines "$plain"
+    done
+}
+
 holds_nothing() {
     [[ $(on "$1" cat /proc/net/unix) != *slurm-ddp* ]]
 }
