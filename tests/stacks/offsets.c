@@ -15,6 +15,7 @@
 #include "spank/watch/stack/python_layout.h"
 
 #include <fcntl.h>
+#include <stddef.h>
 
 #define AT offsetof
 

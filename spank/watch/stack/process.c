@@ -20,10 +20,11 @@ static unsigned minor_version(const struct module *module)
 static bool try_python(struct process *process, const struct module *module)
 {
     struct python *python = &process->python;
+    if (!python->runtime) /* a program that embeds Python may hold the copy that is in use */
+        python->runtime = symbols_find(module, "_PyRuntime");
     if (!symbols_find(module, "Py_Initialize"))
         return false;
     python->memory = process->modules.memory;
-    python->runtime = symbols_find(module, "_PyRuntime");
     if (python_layout_find(&python->layout, minor_version(module), python->memory, python->runtime))
         process->interpreter = module;
     else
