@@ -66,3 +66,8 @@ test-templates-frameworks: deps-test
 	@TEST_TIMEOUT=300 $(RUN_TESTS) tests/templates/frameworks
 
 ASAN_TESTS += tests/trainer/checkpoint.bats tests/trainer/parallel.bats
+
+$(call objects,examples/hang.c): MODULE_CFLAGS = -g
+$(BUILD)/examples/hang: private MODULE_LIBS = $(LINK_LIBCOLL)
+$(BUILD)/examples/hang: $(call objects,examples/hang.c) $(LIBCOLL)
+	$(link)

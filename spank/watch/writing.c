@@ -58,8 +58,9 @@ static bool survey_file(struct survey *survey, pid_t process, int folder, const 
         !S_ISREG(file.stx_mode))
         return false;
     uint64_t position = process_number(info, "pos:", 10);
-    /* Shared memory has no name left, and is not written through its descriptor. */
-    if (!file.stx_nlink && !position)
+    /* Shared memory, which libraries fill when they start. */
+    if (!file.stx_nlink &&
+        (text_starts_with(path, "/dev/shm/") || text_starts_with(path, "/memfd:")))
         return false;
     if (is_log(process, path)) {
         survey->dirtied -= (int64_t)position;

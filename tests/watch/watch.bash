@@ -4,21 +4,22 @@
 # shellcheck source=../slurm/steps.bash
 . "${BASH_SOURCE[0]%/*}/../slurm/steps.bash"
 
-export HANG_PY=$ROOT/tests/watch/hang.py HANG_MPI=$BUILD/tests/hang-mpi
+export HANG_PY=$ROOT/tests/watch/hang.py HANG_MPI=$BUILD/tests/hang-mpi PYTHONDONTWRITEBYTECODE=1
+export HANG_STANDIN=$ROOT/tests/watch/hang_standin.py NCCL=$BUILD/tests/libnccl.so.2
 # shellcheck disable=SC2034 # for the tests
 PYTHON=/usr/bin/python3
 
-# marked FILE MARK: FILE:LINE for the line that ends in that comment.
+# marked MARK FILE...: FILE:LINE for the first line that ends in that comment.
 marked() {
-    echo "${1##*/}:$(grep -nE "(# $2|/\* $2 \*/)\$" "$1" | cut -d: -f1)"
+    (cd "$ROOT/tests/watch" && grep -HnE "(# $1|/\* $1 \*/)\$" "${@:2}" | head -1 | cut -d: -f1,2)
 }
 
 in_python() {
-    marked "$HANG_PY" "$1"
+    marked "$1" faults.py hang.py
 }
 
 in_c() {
-    marked "$ROOT/tests/watch/hang_mpi.c" "$1"
+    marked "$1" hang_mpi.c
 }
 
 # assert_suspects LINE...: exactly these follow "ddp: waiting for ".

@@ -118,7 +118,7 @@ static void accept_batch(struct hub *hub)
         int fd = accept4((int)hub->orders->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         bool is_full = fd < 0 && errno == EMFILE;
         if ((is_full || hub->visitor_count >= VISITORS_MOST) && hub->visitor_count)
-            hang_up(hub, TAILQ_FIRST(&hub->visitors));
+            hang_up(hub, TAILQ_FIRST(&hub->visitors)); // NOLINT(*.Malloc): hang_up() unlinks it
         else if (is_full)
             shutdown((int)hub->orders->listener, SHUT_RDWR); /* the rest go unwatched */
         struct connection *connection = fd < 0 ? NULL : calloc(1, sizeof *connection);

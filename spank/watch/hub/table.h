@@ -40,8 +40,10 @@ struct table {
     size_t row_count;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `task`
 #define EACH_TASK(table, task) \
     for (struct task *task = (table)->tasks; (task) < (table)->tasks + (table)->count; (task)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* NULL if the greeting does not fit the step. Borrows the channel. */
 struct task *table_admit(struct table *table, const struct greeting *greeting,

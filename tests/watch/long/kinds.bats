@@ -40,16 +40,16 @@ hang_mpi() {
 
 @test "a rank in an extra collective is named, and with two ranks both are" {
     hang -N3 extra 1
-    assert_hung "rank 1 on n2: fetch_batch ($(in_python extra))"
+    assert_hung "rank 1 on n2: <module> ($(in_python extra))"
     hang_mpi -N2 extra 1 0
     assert_hung "rank 1 on n2: fetch_batch ($(in_c extra))" "rank 0 on n1: main ($(in_c step))"
 }
 
 @test "a rank that never reaches the rendezvous is named, whether it serves it or not" {
     hang -N2 late 1
-    assert_hung "rank 1 on n2: <module> ($(in_python late))"
+    assert_hung "rank 1 on n2: arrive ($(in_python late))"
     hang -N2 late 0
-    assert_hung "rank 0 on n1: <module> ($(in_python late))"
+    assert_hung "rank 0 on n1: arrive ($(in_python late))"
 }
 
 @test "a rank that left with status 0 is named, also rank 0 under ddp-run" {
@@ -103,7 +103,7 @@ hang_mpi() {
     assert_quiet
     plugstack 'optional watch=3s'
     capture start -N2 -- $PYTHON "$HANG_PY" late 1 9
-    assert_suspects "rank 1 on n2: <module> ($(in_python late))"
+    assert_suspects "rank 1 on n2: arrive ($(in_python late))"
 }
 
 @test "a waiter that dies of its timeout names whom it waited for, also under torchrun" {
@@ -132,4 +132,40 @@ hang_mpi() {
     conclude
     assert_success
     assert_quiet
+}
+
+@test "a rank in uninterruptible I/O is shown with its file" {
+    truncate -s 8M disk
+    mkdir frozen
+    mkfs.ext4 -q disk && on n2 mount -o loop "$PWD/disk" "$PWD/frozen" || skip 'needs a loop device'
+    on n2 fsfreeze -f "$PWD/frozen"
+    begin start -N2 --ddp-watch=3 -- $PYTHON "$HANG_STANDIN" disk 1
+    await_said 30 'ddp: waiting for' || true
+    on n2 fsfreeze -u "$PWD/frozen"
+    conclude
+    on n2 umount "$PWD/frozen"
+    assert_suspects "rank 1 on n2: fetch_batch ($(in_python disk))"
+    assert_contains 'is in uninterruptible I/O on frozen/folder' "$stderr"
+}
+
+@test "slow imports print nothing" {
+    local i
+    for i in {1..8}; do
+        echo 'import os, time; time.sleep(int(os.environ["RANK"]))' >"slow$i.py"
+    done
+    capture start -N2 --ddp-watch=4 -- $PYTHON -c "import runpy, sys, $(echo slow{1..7},) slow8
+sys.path.append('${HANG_PY%/*}'); runpy.run_path('$HANG_STANDIN')" none 0 0
+    assert_success
+    assert_quiet
+}
+
+@test "a debugger can attach to a waiter that spins, and the verdict stands" {
+    command -v gdb || skip 'needs gdb'
+    begin start -N2 --mpi=pmix --ddp-watch=3 -- "$HANG_MPI" sleep 1 15
+    await_said 30 'ddp: waiting for'
+    run on n1 gdb -batch -ex bt -p "$(ddp-stacks --json "$(the_job)" | jq '.groups[1].ranks[0].process')"
+    assert_contains MPI_Allreduce
+    conclude
+    assert_success
+    assert_suspects "rank 1 on n2: fetch_batch ($(in_c sleep))"
 }

@@ -1,0 +1,33 @@
+#!/usr/bin/env bats
+# Real daemons under Debian's kernel: Yama, and perf_event_paranoid=3.
+# shellcheck disable=SC2154 # bats' `run` sets stderr
+
+load ../watch
+
+setup_file() {
+    [[ ${IN_GUEST:-} ]] || skip "it needs the guest of make test-yama"
+    install -D -m 644 -t /srv/watch "$ROOT"/tests/watch/{faults,hang_standin}.py "$NCCL"
+    cluster_start -N1
+}
+
+# hang SCOPE FLAG...: as an ordinary user, whose ranks are the watchers' grandchildren.
+hang() {
+    echo "$1" >/proc/sys/kernel/yama/ptrace_scope
+    NCCL=/srv/watch/libnccl.so.2 on --user user1 login srun -n2 --ddp "${@:2}" \
+        sh -c '"$@"; exit' - $PYTHON /srv/watch/hang_standin.py lock 1
+}
+
+@test "at scope 1 a hang is named with its line" {
+    capture hang 1 --ddp-watch=20 --ddp-hang-limit=21
+    assert_hung "rank 1 on n1: fetch_batch ($(in_python lock))"
+}
+
+@test "at scope 2 ddp-stacks shows the states, and why there are no lines" {
+    cp "$BUILD/bin/ddp-stacks" /srv/watch
+    begin hang 2
+    shows_states() {
+        run on --user user1 login /srv/watch/ddp-stacks "$(the_job)"
+        [[ $output == *'no line, asleep'* && $output == *'ptrace_scope is 2'* ]]
+    }
+    wait_until 120 shows_states
+}
