@@ -66,8 +66,10 @@ static bool survey_file(struct survey *survey, pid_t process, int folder, const 
         survey->dirtied -= (int64_t)position;
         return false;
     }
-    survey->positions += (position + 1) * (file.stx_ino | 1) * 0x9e3779b97f4a7c15U;
-    survey->is_fresh |= llabs(time(NULL) - file.stx_mtime.tv_sec) <= PAUSE_LONGEST / SECOND;
+    /* A library's own mapped files are new when it starts, and stay at position 0. */
+    survey->positions += position * (file.stx_ino | 1) * 0x9e3779b97f4a7c15U;
+    survey->is_fresh |=
+        position && llabs(time(NULL) - file.stx_mtime.tv_sec) <= PAUSE_LONGEST / SECOND;
     if (!*survey->file || file.stx_mtime.tv_sec > survey->newest) {
         survey->newest = file.stx_mtime.tv_sec;
         text_copy(survey->file, sizeof survey->file, path);
