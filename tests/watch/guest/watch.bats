@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Real daemons under Debian's kernel: Yama, and perf_event_paranoid=3.
+# Real daemons under Debian's kernel: Yama, perf_event_paranoid=3 and proctrack/cgroup.
 # shellcheck disable=SC2154 # bats' `run` sets stderr
 
 load ../watch
@@ -7,7 +7,8 @@ load ../watch
 setup_file() {
     [[ ${IN_GUEST:-} ]] || skip "it needs the guest of make test-yama"
     install -D -m 644 -t /srv/watch "$ROOT"/tests/watch/{faults,hang_standin}.py "$NCCL"
-    cluster_start -N1
+    cluster_start -N1 --conf ProctrackType=proctrack/cgroup --hook 'mount -t tmpfs tmpfs /sys/fs/cgroup
+        mkdir /sys/fs/cgroup/freezer; mount -t cgroup -o freezer freezer /sys/fs/cgroup/freezer'
 }
 
 # hang SCOPE FLAG...: as an ordinary user, whose ranks are the watchers' grandchildren.
@@ -30,4 +31,21 @@ hang() {
         [[ $output == *'no line, asleep'* && $output == *'ptrace_scope is 2'* ]]
     }
     wait_until 120 shows_states
+}
+
+@test "a signal, which this proctrack sends to tasks alone, reaches the program once and not its child" {
+    local flag
+    for flag in --ddp=off --ddp; do
+        begin srun $flag $PYTHON -uc 'import os, signal
+wanted = {signal.SIGRTMIN, signal.SIGRTMAX}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted); name = "program" if os.fork() else "child"; print("ready")
+while signal.sigwait(wanted) == signal.SIGRTMIN: print(name)'
+        wait_until 120 has_lines 2 out
+        scancel -s 34 "$(the_job).0"
+        wait_until 60 has_lines 3 out
+        scancel -s 64 "$(the_job).0"
+        conclude
+        assert_equal "$(xargs <<<"$output")" 'program ready ready'
+        cluster_reset
+    done
 }
