@@ -22,7 +22,7 @@ plays_scenes() {
     passes astral 'work in - at 𠮷'
     enter generator
     wait_until 30 shows "frame: __init__ ($(line_of constructor))"$'\n'"frame: main ("
-    assert_contains "frame: <lambda> ($(line_of inner))"
+    wait_until 30 shows "frame: <lambda> ($(line_of inner))"
     release
     enter far
     wait_until 30 shows 'frame: jump (far.py:3)'
