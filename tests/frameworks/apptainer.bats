@@ -32,7 +32,7 @@ setup_file() {
 
 @test "a launcher outside the container gives each worker its own rank inside" {
     local clean
-    for clean in '' --containall; do
+    for clean in '' --cleanenv; do
         capture start -N2 --ddp=apptainer -- "$TORCHRUN" --nproc-per-node 2 --no-python \
             apptainer exec --userns $clean "$BOX" show RANK LOCAL_RANK WORLD_SIZE TORCHELASTIC_USE_AGENT_STORE
         output=$(cut -d' ' -f2- <<<"$output" | sort)

@@ -56,7 +56,7 @@ assert_traffic_on() {
 }
 
 @test "torchrun's workers make one world, though they inherit one PMIx identity" {
-    step -N2 --ddp /usr/bin/python3 -m torch.distributed.run --nproc_per_node=2 --redirects=1 \
+    step -N2 --ddp=mpi /usr/bin/python3 -m torch.distributed.run --nproc_per_node=2 --redirects=1 \
         --tee=1 --log_dir="$BATS_TEST_TMPDIR" --no_python "$RANK_PROGRAM"
     assert_world env 4
 }
@@ -81,7 +81,7 @@ assert_traffic_on() {
 }
 
 @test "workers that each task starts make one world, under any launcher" {
-    step -N2 --ddp bash -c 'export WORLD_SIZE=4
+    step -N2 --ddp=mpi bash -c 'export WORLD_SIZE=4
         RANK=$((2 * NODE_RANK)) "$0" &
         RANK=$((2 * NODE_RANK + 1)) "$0" && wait $!' "$RANK_PROGRAM"
     assert_world env 4
