@@ -82,8 +82,8 @@ assert_healthy() {
         plugstack "$flag"
         # From a submit host without the plugin, nothing checks these before the node does.
         plugstack none login
-        for ticket in '' junk "$long" "1\t22\t$token\t5\t0\t0\t\t" "1\t2000\t$token\t5\t0\t80\t\t" \
-            "1\t2000\t$token\t5\t0\t0\t%s/-1\t" "1\t2000\t$token\t99999999999\t0\t0\t\t"; do
+        for ticket in '' junk "$long" \
+            "2\t"{"22\t$token\t5\t0\t0\t","2000\t$token\t"{'5\t0\t80\t','5\t0\t0\t%s/-1','99999999999\t0\t0\t'}}'\t0\t0\t0\t0\t'; do
             capture on --user user1 login env SLURM_DDP_TICKET="${ticket//\\t/$'\t'}" srun -n2 echo ran
             assert_refused SLURM_DDP_TICKET
         done
