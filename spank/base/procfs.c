@@ -29,11 +29,17 @@ size_t process_read(char *text, size_t size, const char *format, ...)
     return length;
 }
 
+int process_open_file(pid_t process, const char *name)
+{
+    char path[96] = "";
+    text_append(path, sizeof path, "/proc/%d/%s", process, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 char *process_read_all(pid_t process, const char *name, size_t *length)
 {
-    char path[96] = "", block[4096], *text = NULL;
-    text_append(path, sizeof path, "/proc/%d/%s", process, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char block[4096], *text = NULL;
+    int fd = process_open_file(process, name);
     if (fd < 0)
         return NULL;
     FILE *copy = open_memstream(&text, length);
@@ -79,11 +85,16 @@ bool process_state(pid_t process, pid_t thread, struct process_state *state)
     return true;
 }
 
-uint64_t process_switches(pid_t process, pid_t thread)
+uint64_t process_status(pid_t thread, const char *key, int base)
 {
-    char text[16384];
-    process_read(text, sizeof text, "%d/task/%d/status", process, thread);
-    return process_number(text, "\nvoluntary_ctxt_switches:", 10);
+    char status[16384], start[48] = ""; /* a user may be in a thousand groups */
+    process_read(status, sizeof status, "%d/status", thread);
+    text_append(start, sizeof start, "\n%s:\t", key);
+    char *line = strstr(status, start);
+    if (!line)
+        return 0;
+    *strchrnul(line + 1, '\n') = '\0';
+    return strtoull(strrchr(line, '\t'), NULL, base);
 }
 
 void process_file(pid_t process, uint64_t fd, char *path, size_t size)
@@ -96,9 +107,7 @@ void process_file(pid_t process, uint64_t fd, char *path, size_t size)
 
 static void read_string(pid_t process, uint64_t address, char *text, size_t size)
 {
-    char path[32] = "";
-    text_append(path, sizeof path, "/proc/%d/mem", process);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = process_open_file(process, "mem");
     ssize_t length = fd < 0 ? 0 : pread(fd, text, size - 1, (off_t)address);
     text[length > 0 ? length : 0] = '\0';
     if (fd >= 0)
@@ -210,19 +219,28 @@ static void add_children_of_thread(struct pids *pids, pid_t parent, long thread)
     free(list);
 }
 
-void pids_add_children(struct pids *pids, pid_t parent, bool of_all_threads)
+void pids_add_threads(struct pids *pids, pid_t process)
 {
     char path[32] = "";
-    text_append(path, sizeof path, "/proc/%d/task", parent);
-    DIR *threads = of_all_threads ? opendir(path) : NULL;
-    if (!threads) {
-        add_children_of_thread(pids, parent, parent);
-        return;
+    text_append(path, sizeof path, "/proc/%d/task", process);
+    pids_add(pids, process);
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (thread > 0 && thread != process)
+            pids_add(pids, thread);
     }
-    for (const struct dirent *entry; (entry = readdir(threads));)
-        if (*entry->d_name != '.')
-            add_children_of_thread(pids, parent, strtol(entry->d_name, NULL, 10));
-    closedir(threads);
+    if (folder)
+        closedir(folder);
+}
+
+void pids_add_children(struct pids *pids, pid_t parent, bool of_all_threads)
+{
+    struct pids threads = {0};
+    (of_all_threads ? pids_add_threads : pids_add)(&threads, parent);
+    for (size_t i = 0; i < threads.count; i++)
+        add_children_of_thread(pids, parent, threads.at[i]);
+    free(threads.at);
 }
 
 void pids_add_descendants(struct pids *pids)

@@ -23,6 +23,8 @@ struct pids {
 /* Reads the start of a file under /proc, as text. Returns its length, or 0. */
 size_t process_read(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3);
 
+int process_open_file(pid_t process, const char *name);
+
 /* Reads all of one, with a terminator after it, for the caller to free. NULL on failure. */
 char *process_read_all(pid_t process, const char *name, size_t *length);
 
@@ -32,8 +34,8 @@ uint64_t process_number(const char *text, const char *label, int base);
 /* Of one thread or, with 0, of the whole process. */
 bool process_state(pid_t process, pid_t thread, struct process_state *state);
 
-/* How often the thread has gone to sleep. */
-uint64_t process_switches(pid_t process, pid_t thread);
+/* The last number on a line of a thread's status, such as "NSpid". 0 if there is none. */
+uint64_t process_status(pid_t thread, const char *key, int base);
 
 /* The file behind a descriptor; empty for sockets, pipes and the like. */
 void process_file(pid_t process, uint64_t fd, char *path, size_t size);
@@ -52,6 +54,9 @@ uint64_t process_count_memory_kills(void);
 void pids_add(struct pids *pids, pid_t pid);
 void pids_remove(struct pids *pids, pid_t pid);
 bool pids_contain(const struct pids *pids, pid_t pid);
+
+/* Appends its threads, the main one first. */
+void pids_add_threads(struct pids *pids, pid_t process);
 
 /* Appends the children of the main thread, or of all. */
 void pids_add_children(struct pids *pids, pid_t parent, bool of_all_threads);

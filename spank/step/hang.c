@@ -3,10 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Milliseconds. Some programs do all their work beneath an import. */
+enum { IMPORTS_LONGEST = 600 * 1000 };
+
 enum role {
     ROLE_ABSENT,   /* alive, or failed, and not seen in a wait for long */
     ROLE_FINISHED, /* left with status 0, as a rank may whose work is done */
     ROLE_MOVING,   /* passes through waits, or has only just entered one */
+    ROLE_UNREAD,   /* runs, and may be spinning in a wait */
     ROLE_WAITER,
     ROLE_COUNT
 };
@@ -15,6 +19,11 @@ bool hang_is_waiter(const struct sample *sample)
 {
     return sample->waits && sample->activity != ACTIVITY_STOPPED &&
            sample->activity != ACTIVITY_IN_IO && sample->activity != ACTIVITY_SILENT;
+}
+
+bool hang_is_unread(const struct sample *sample)
+{
+    return *sample->sighting.unreadable && !*sample->sighting.place;
 }
 
 static int compare_numbers(uint32_t a, uint32_t b)
@@ -83,7 +92,10 @@ static enum role role_of(const struct sample *sample, uint32_t waited, uint32_t 
         return sample->status && sample->status != STATUS_UNKNOWN ? ROLE_ABSENT : ROLE_FINISHED;
     if (sample->activity == ACTIVITY_SILENT || (sample->waits && sample->still >= threshold / 2))
         return ROLE_ABSENT;
-    bool in_new_import = sample->sighting.kind == AT_IMPORT && sample->held < threshold;
+    if (hang_is_unread(sample) && sample->still < threshold / 2)
+        return ROLE_UNREAD;
+    bool in_new_import = sample->sighting.kind == AT_IMPORT && sample->held < threshold &&
+                         waited < (uint64_t)threshold + IMPORTS_LONGEST;
     bool passed_wait = sample->since_wait < (waited < threshold ? waited : threshold) / 2;
     return in_new_import || passed_wait ? ROLE_MOVING : ROLE_ABSENT;
 }
@@ -110,8 +122,12 @@ static enum hang blame(struct rank_row *rows, size_t count, uint32_t waited, uin
                        bool complete)
 {
     size_t with_role[ROLE_COUNT] = {0};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         with_role[role_of(&rows[i].sample, waited, threshold)]++;
+        complete &= !hang_is_unread(&rows[i].sample);
+    }
+    if (!with_role[ROLE_ABSENT] && with_role[ROLE_UNREAD])
+        return HANG_UNSURE;
     if (!with_role[ROLE_ABSENT] && with_role[ROLE_MOVING])
         return HANG_NONE;
     if (with_role[ROLE_WAITER] == count) {

@@ -12,6 +12,7 @@ enum hang {
     HANG_ABSENT,   /* the suspects are not in a wait */
     HANG_MISMATCH, /* all wait, and the suspects at another line than most */
     HANG_ALL_WAIT, /* all wait at one line, or some ranks are unknown: there is no suspect */
+    HANG_UNSURE,   /* a rank whose stack cannot be read has not run, while another does */
 };
 
 struct finding {
@@ -21,6 +22,10 @@ struct finding {
 
 /* Whether it waits for peers, and could go on if they came. */
 bool hang_is_waiter(const struct sample *sample);
+
+/* Whether its stack cannot be read. Such a rank counts as waiting for as long as it does not run.
+ */
+bool hang_is_unread(const struct sample *sample);
 
 /*
  * Marks the suspects of a wait of at least `threshold` milliseconds, and sorts the rows: suspects

@@ -56,7 +56,8 @@ const struct rank_row *outcome_first_failure(const struct rank_row *rows, size_t
 
 bool outcome_gave_up(const struct sample *sample)
 {
-    return sample->waits && sample->status && (!signal_of(sample) || signal_of(sample) == SIGABRT);
+    return sample->waits && !hang_is_unread(sample) && sample->status &&
+           (!signal_of(sample) || signal_of(sample) == SIGABRT);
 }
 
 void outcome_blame_suspect(struct outcome *outcome, const struct rank_row *rows, size_t count)

@@ -86,8 +86,9 @@ const char *picture_activity_name(const struct sample *sample)
         [ACTIVITY_ASLEEP] = "asleep",   [ACTIVITY_WRITING] = "writing",
         [ACTIVITY_STOPPED] = "stopped", [ACTIVITY_IN_IO] = "uninterruptible",
         [ACTIVITY_EXITED] = "exited",   [ACTIVITY_SILENT] = "silent"};
-    return hang_is_waiter(sample) && sample->activity != ACTIVITY_EXITED ? "waiting"
-                                                                         : names[sample->activity];
+    return hang_is_waiter(sample) && sample->activity != ACTIVITY_EXITED && !hang_is_unread(sample)
+               ? "waiting"
+               : names[sample->activity];
 }
 
 static void append_place(char *text, size_t size, const struct sample *sample)
@@ -107,7 +108,9 @@ static void append_activity(char *text, size_t size, struct group group)
     uint32_t waited = 0;
     for (size_t i = 0; i < group.count; i++)
         waited = group.rows[i].sample.waited > waited ? group.rows[i].sample.waited : waited;
-    if (hang_is_waiter(sample))
+    if (hang_is_waiter(sample) && hang_is_unread(sample))
+        text_append(text, size, "asleep for %u s", waited / SECOND);
+    else if (hang_is_waiter(sample))
         text_append(text, size, "waiting%s%s for %u s", *sample->sighting.call ? " in " : "",
                     sample->sighting.call, waited / SECOND);
     else if (sample->activity == ACTIVITY_IN_IO)
@@ -143,7 +146,7 @@ static void print_suspects(FILE *out, struct group group, enum hang hang, bool w
         text_append(text, sizeof text, ", and has been there for %u s", sample->held / SECOND);
     fprintf(out, "ddp:   rank %u (process %u) is %s\n", sample->rank, sample->process, text);
     if (*sample->sighting.unreadable)
-        fprintf(out, "ddp:   %s\n", sample->sighting.unreadable);
+        fprintf(out, "ddp:   no lines: %s\n", sample->sighting.unreadable);
     if (with_stack)
         print_stack(out, &sample->sighting);
 }
@@ -184,12 +187,14 @@ static void print_rest(FILE *out, struct group rest, bool with_stack)
 {
     struct group groups[OTHERS_SHOWN];
     size_t count = largest_groups(rest, groups, OTHERS_SHOWN), left = rest.count;
+    bool has_said_why = false;
     for (size_t i = 0; i < count; i++) {
         const struct sighting *sighting = &groups[i].rows->sample.sighting;
         print_others(out, groups[i]);
         left -= groups[i].count;
-        if (with_stack && i == 0 && *sighting->unreadable)
-            fprintf(out, "ddp:   %s\n", sighting->unreadable);
+        if (with_stack && *sighting->unreadable && !has_said_why)
+            fprintf(out, "ddp:   no lines: %s\n", sighting->unreadable);
+        has_said_why |= *sighting->unreadable != '\0';
         if (with_stack && i == 0)
             print_stack(out, sighting);
     }
@@ -202,7 +207,13 @@ void picture_print(FILE *out, const struct rank_row *rows, size_t count, struct 
     size_t first = 0, suspects = 0;
     while (suspects < count && rows[suspects].is_suspect)
         suspects++;
-    if (finding.hang == HANG_ALL_WAIT)
+    bool is_unread = false;
+    for (size_t i = 0; i < count; i++)
+        is_unread |= hang_is_unread(&rows[i].sample);
+    if (finding.hang == HANG_UNSURE || (finding.hang == HANG_ALL_WAIT && is_unread))
+        fprintf(out, "ddp: a rank has not moved for %u s. Without stacks, nobody can be named\n",
+                finding.waited / SECOND);
+    else if (finding.hang == HANG_ALL_WAIT)
         fprintf(out,
                 "ddp: every rank in sight has been waiting, for up to %u s: suspect a GPU, the "
                 "network, or calls whose arguments differ\n",

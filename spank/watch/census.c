@@ -73,10 +73,10 @@ static pid_t most_telling(const struct census *census, pid_t process, int depth,
     return found;
 }
 
-static void add_rank(struct census *census, pid_t process, uint32_t rank, bool is_worker)
+static void add_rank(struct census *census, struct counted_rank rank)
 {
     if (census->count < RANKS_PER_TASK_MOST)
-        census->ranks[census->count++] = (struct counted_rank){process, rank, is_worker};
+        census->ranks[census->count++] = rank;
 }
 
 static void visit(struct walk *walk, pid_t process, struct badge badge, bool is_worker, bool is_new,
@@ -103,11 +103,10 @@ static void visit(struct walk *walk, pid_t process, struct badge badge, bool is_
         census->launcher = process;
     if (census->count > before && (is_wrapper || is_launcher))
         return;
-    if (has_framework)
-        add_rank(census, process, badge.values[RANK], is_worker);
-    else if (is_new)
-        add_rank(census, most_telling(census, process, depth, &is_python), badge.values[RANK],
-                 is_worker);
+    if (!has_framework && !is_new)
+        return;
+    pid_t rank = has_framework ? process : most_telling(census, process, depth, &is_python);
+    add_rank(census, (struct counted_rank){rank, badge.values[RANK], is_worker, has_framework});
 }
 
 void census_take(struct census *census, pid_t program, uint32_t task)

@@ -10,6 +10,7 @@ struct counted_rank {
     pid_t process;
     uint32_t rank;
     bool is_worker; /* a launcher gave it variables of its own */
+    bool has_framework;
 };
 
 /* Starts as zeros. */

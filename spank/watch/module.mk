@@ -1,4 +1,4 @@
-# The stack reader, behind inspection.h and tripwire.h. It also needs spank/base/text.c.
+# The stack reader, behind inspection.h and tripwire.h. It also needs spank/base.
 
 STACK_OBJECTS := $(call objects,$(wildcard spank/watch/stack/*.c))
 STACK_LIBS = $(shell pkg-config --libs libdw libelf)

@@ -135,9 +135,12 @@ static bool is_counted(const struct census *census, struct counted_rank id)
 static void follow(struct ranks *ranks, struct counted_rank id)
 {
     uint32_t vacant = RANKS_PER_TASK_MOST;
-    EACH_SLOT (ranks, i)
-        if (ranks->slots[i] && ranks->slots[i]->tracker.id.process == id.process)
+    EACH_SLOT (ranks, i) {
+        if (ranks->slots[i] && ranks->slots[i]->tracker.id.process == id.process) {
+            ranks->slots[i]->tracker.id = id;
             return;
+        }
+    }
     EACH_SLOT (ranks, i) {
         if (ranks->slots[i] && ranks->slots[i]->tracker.has_exited)
             forget(ranks, i);
@@ -277,7 +280,8 @@ void ranks_serve(struct ranks *ranks, const struct pollfd *fds, size_t count)
         if (!tracker || (is_ready(fds, count, tracker->exit_fd) && notice_exit(ranks, i)) ||
             !is_ready(fds, count, tracker->inspection.fd))
             continue;
-        tracker_take_inspection(tracker);
+        if (!tracker_take_inspection(tracker) && ranks->slots[i]->look)
+            ranks->slots[i]->look = LOOK_WANTED;
         pids_remove(&ranks->census.parents, tracker->id.process);
         if (tracker->seen.sighting.kind == AT_CHILDREN && !tracker->wait_seen_at)
             pids_add(&ranks->census.parents, tracker->id.process);
@@ -321,9 +325,10 @@ void ranks_describe_end(struct ranks *ranks, int status, struct sample *sample)
     }
     ranks->is_stopped = true;
     if (!own->id.process)
-        tracker_start(
-            own, (struct counted_rank){(pid_t)ranks->orders->program, ranks->orders->task, false},
-            ranks->terms);
+        tracker_start(own,
+                      (struct counted_rank){.process = (pid_t)ranks->orders->program,
+                                            .rank = ranks->orders->task},
+                      ranks->terms);
     take_exit(ranks, own, (uint32_t)status & UINT16_MAX);
     tracker_sample(own, sample);
 }

@@ -17,6 +17,9 @@ enum {
     EXIT_AFTER_WAIT = 5 * SECOND,
     /* A tripwire by ptrace is armed for one tick in this many, once debuggers have their turn. */
     YIELD_TICKS = 10,
+    RECHECK = 10 * SECOND,
+    /* An inspection can fail for a moment, as when the rank gets no processor. */
+    BLIND_TRIES = 3,
 };
 
 void tracker_start(struct tracker *tracker, struct counted_rank id, struct tracker_terms terms)
@@ -46,6 +49,11 @@ void tracker_stop(struct tracker *tracker)
     tracker->inspection.fd = tracker->exit_fd = -1;
 }
 
+static uint64_t count_sleeps(const struct tracker *tracker)
+{
+    return process_status(tracker->thread, "voluntary_ctxt_switches", 10);
+}
+
 static bool is_still(const struct tracker *tracker)
 {
     return tracker->ticked_at - tracker->ran_at >= STILL_LEAST;
@@ -59,12 +67,13 @@ static bool is_stopped(const struct tracker *tracker)
 /* Stopping a thread, and letting it sleep again, counts as its switches. */
 static void excuse_own_stop(struct tracker *tracker, uint64_t before)
 {
-    if (process_switches(tracker->id.process, tracker->thread) != before)
+    if (count_sleeps(tracker) != before)
         tracker->excused_switches += 2;
 }
 
 static bool arm(struct tracker *tracker)
 {
+    tracker->armed_at = pace_now();
     return tracker->is_armed =
                tripwire_arm(&tracker->tripwire, tracker->thread, tracker->seen.exit_address);
 }
@@ -73,7 +82,7 @@ static void disarm(struct tracker *tracker)
 {
     if (!tracker->is_armed)
         return;
-    uint64_t before = process_switches(tracker->id.process, tracker->thread);
+    uint64_t before = count_sleeps(tracker);
     tripwire_disarm(&tracker->tripwire);
     tracker->is_armed = false;
     excuse_own_stop(tracker, before);
@@ -96,7 +105,7 @@ static void read_states(struct tracker *tracker)
     int64_t now = pace_now();
     if (!process_state(tracker->id.process, tracker->thread, &thread))
         tracker->thread = tracker->id.process;
-    uint64_t switches = process_switches(tracker->id.process, tracker->thread);
+    uint64_t switches = count_sleeps(tracker);
     if (thread.state == 'R' || switches - tracker->switches > tracker->excused_switches ||
         (thread.cpu != tracker->state.cpu && !tracker->excused_switches))
         tracker->ran_at = now;
@@ -142,8 +151,10 @@ static void follow_wait(struct tracker *tracker)
 
 static bool inspection_is_due(const struct tracker *tracker)
 {
+    /* The wait may have ended just before the wire was set, or be left by an exception. */
     if (tracker->is_armed)
-        return false;
+        return tracker->inspected_at <= tracker->armed_at ||
+               pace_since(tracker->inspected_at) >= RECHECK;
     if (is_still(tracker))
         return tracker->inspected_at <= tracker->ran_at + STILL_LEAST;
     return pace_since(tracker->inspected_at) + STILL_LEAST >= tracker->terms.period;
@@ -178,13 +189,7 @@ void tracker_inspect(struct tracker *tracker, enum depth depth)
 {
     if (tracker->inspection.fd >= 0)
         return;
-    /* The inspection needs ptrace for itself. The wire is set again when that is done. */
-    if (tracker->tripwire.by_ptrace && tracker->is_armed) {
-        if (tripwire_tripped(&tracker->tripwire))
-            tracker_end_wait(tracker);
-        disarm(tracker);
-    }
-    uint64_t before = process_switches(tracker->id.process, tracker->thread);
+    uint64_t before = count_sleeps(tracker);
     tracker->inspected_at = pace_now();
     if (!inspection_start(&tracker->inspection, tracker->id.process, depth))
         tracker->inspection.fd = -1;
@@ -215,15 +220,20 @@ static bool is_same_wait(const struct inspected *a, const struct inspected *b)
            (a->exit_address == b->exit_address || a->sighting.kind == AT_RENDEZVOUS);
 }
 
-void tracker_take_inspection(struct tracker *tracker)
+bool tracker_take_inspection(struct tracker *tracker)
 {
     struct inspected seen;
     inspection_finish(&tracker->inspection, &seen);
     tracker->inspection.fd = -1;
-    bool is_blind = !*seen.sighting.place && !is_wait(&seen);
+    bool is_blind = *seen.sighting.unreadable && !*seen.sighting.place && !is_wait(&seen);
+    tracker->blind_count = is_blind ? tracker->blind_count + 1 : 0;
+    if (is_blind && tracker->blind_count < BLIND_TRIES && *tracker->seen.sighting.place) {
+        tracker->inspected_at = 0;
+        return false;
+    }
     /* A debugger may have attached. What else shows the wait still holds. */
     if (is_blind && tracker->proof && tracker->proof != PROOF_NONE)
-        return;
+        return true;
     if (tracker->proof && !(is_wait(&seen) && is_same_wait(&seen, &tracker->seen)))
         tracker_end_wait(tracker);
     if (seen.thread && seen.thread != tracker->thread && is_wait(&seen)) {
@@ -233,9 +243,11 @@ void tracker_take_inspection(struct tracker *tracker)
     if (seen.identity != tracker->seen.identity)
         tracker->place_since = is_still(tracker) ? tracker->ran_at : pace_now();
     tracker->seen = seen;
-    if (!is_wait(&seen)) {
+    bool may_wait = is_blind && tracker->id.has_framework && is_still(tracker) &&
+                    !tracker->is_busy && seen.sighting.kind == AT_WORK;
+    if (!is_wait(&seen) && !may_wait) {
         tracker->thread = tracker->id.process;
-        return;
+        return true;
     }
     enum proof proof = prove_wait(tracker);
     if (!tracker->proof || (tracker->proof == PROOF_NONE && proof != PROOF_NONE))
@@ -243,6 +255,7 @@ void tracker_take_inspection(struct tracker *tracker)
     tracker->proof = proof;
     if (!is_stopped(tracker))
         tracker->wait_seen_at = pace_now();
+    return true;
 }
 
 bool tracker_waits_long(const struct tracker *tracker)

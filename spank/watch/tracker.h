@@ -35,10 +35,12 @@ struct tracker {
     struct inspection inspection; /* its fd is -1 between them */
     struct inspected seen;
     int64_t inspected_at, place_since;
+    uint32_t blind_count;
 
     enum proof proof;
     struct tripwire tripwire; /* may hold on to its thread for a while after it is disarmed */
     bool is_armed;
+    int64_t armed_at;
     int64_t wait_since, wait_seen_at;
     struct sample last_wait; /* that was long, as it was at its end */
     int64_t last_wait_ended;
@@ -61,8 +63,8 @@ void tracker_tick(struct tracker *tracker, bool closely);
 /* Starts an inspection, unless one is under way. */
 void tracker_inspect(struct tracker *tracker, enum depth depth);
 
-/* When `inspection.fd` is readable. */
-void tracker_take_inspection(struct tracker *tracker);
+/* When `inspection.fd` is readable. Returns false if it is worth another try. */
+bool tracker_take_inspection(struct tracker *tracker);
 
 /* Whether a wait has lasted long enough for the hub to hear of it. */
 bool tracker_waits_long(const struct tracker *tracker);

@@ -10,9 +10,9 @@
  *   ended                 the program's wait status, once there is one
  * The program's output goes to stderr. At the end of the input, all that it started is killed.
  */
+#include "spank/base/procfs.h"
 #include "spank/base/text.h"
 #include "spank/watch/inspection.h"
-#include "spank/watch/stack/proc.h"
 #include "spank/watch/tripwire.h"
 
 #include <errno.h>
@@ -162,10 +162,13 @@ static void obey(const char *command)
 
 static void end_descendants(void)
 {
-    pid_t all[256];
     do {
-        for (size_t i = proc_descendants(getpid(), all, COUNT_OF(all)); i-- > 0;)
-            kill(all[i], SIGKILL);
+        struct pids all = {0};
+        pids_add_children(&all, getpid(), true);
+        pids_add_descendants(&all);
+        for (size_t i = all.count; i-- > 0;)
+            kill(all.at[i], SIGKILL);
+        free(all.at);
     } while (waitpid(-1, NULL, __WALL) > 0);
 }
 

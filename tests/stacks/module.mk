@@ -2,7 +2,7 @@ stack_objects = $(call objects,$(1:%=spank/watch/stack/%.c) spank/base/text.c)
 
 test-programs: $(BUILD)/tests/look
 $(BUILD)/tests/look: MODULE_LIBS = $(STACK_LIBS)
-$(BUILD)/tests/look: $(call objects,tests/stacks/look.c spank/base/text.c) $(STACK_OBJECTS)
+$(BUILD)/tests/look: $(call objects,tests/stacks/look.c spank/base/text.c spank/base/procfs.c) $(STACK_OBJECTS)
 	$(link)
 
 STACK_WORDS := $(call stack_objects,classify describe names owner rules)

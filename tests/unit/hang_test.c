@@ -154,6 +154,21 @@ static void the_same_line_alone_proves_no_wait(void **state)
     assert_int_equal(judge(2), HANG_ABSENT);
 }
 
+static void without_stacks_only_a_state_can_make_a_suspect(void **state)
+{
+    static const enum activity others[] = {ACTIVITY_COMPUTING, ACTIVITY_STOPPED};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        text_copy(set_waiter(0, "")->sighting.unreadable, FRAME_TEXT_SIZE, "Yama");
+        text_copy(set_rank(1, others[i], "")->sighting.unreadable, FRAME_TEXT_SIZE, "Yama");
+        rows[1].sample.still = i ? WATCH : 0;
+        assert_int_equal(judge(2), i ? HANG_ABSENT : HANG_UNSURE);
+        assert_int_equal(count_in_said("ddp: waiting for rank 1"), i);
+        assert_int_equal(count_in_said("no lines: Yama"), 1);
+        assert_contains(said, "rank 0: no line, asleep for 120 s");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +179,7 @@ int main(void)
         cmocka_unit_test(one_that_finished_is_blamed_only_if_no_other_is_absent),
         cmocka_unit_test(progress_is_no_hang),
         cmocka_unit_test(the_same_line_alone_proves_no_wait),
+        cmocka_unit_test(without_stacks_only_a_state_can_make_a_suspect),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,8 @@
 
 export HANG_PY=$ROOT/tests/watch/hang.py HANG_MPI=$BUILD/tests/hang-mpi PYTHONDONTWRITEBYTECODE=1
 export HANG_STANDIN=$ROOT/tests/watch/hang_standin.py NCCL=$BUILD/tests/libnccl.so.2
+# On a busy machine Open MPI 4.1's own TCP transport now and then crashes as it connects.
+export OMPI_MCA_pml=ucx OMPI_MCA_btl=self OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any
 # shellcheck disable=SC2034 # for the tests
 PYTHON=/usr/bin/python3
 

@@ -186,7 +186,9 @@ bool ending_advance(struct ending *ending)
 
 bool ending_has_begun(const struct ending *ending)
 {
-    return ending->ends_step || ending->is_cancelled || ending->noticed_at;
+    bool is_saving = ending->is_cancelled &&
+                     (!ending->signalled_at || pace_since(ending->signalled_at) < SIGNAL_MEMORY);
+    return ending->ends_step || is_saving || ending->noticed_at;
 }
 
 void ending_finish(struct ending *ending, bool srun_is_done)

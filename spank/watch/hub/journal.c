@@ -9,7 +9,7 @@
 
 static const char *const hang_names[] = {
     [HANG_NONE] = "none",         [HANG_SLOW] = "slow",         [HANG_ABSENT] = "absent",
-    [HANG_MISMATCH] = "mismatch", [HANG_ALL_WAIT] = "all_wait",
+    [HANG_MISMATCH] = "mismatch", [HANG_ALL_WAIT] = "all_wait", [HANG_UNSURE] = "unsure",
 };
 
 char *journal_text(const struct table *table, struct finding finding)

@@ -132,7 +132,8 @@ static bool judge_look(struct stall *stall, struct outcome *outcome)
     struct finding finding = table_judge(stall->table, watch_orders_threshold(stall->orders));
     uint32_t counted = finding.waited - least(now->excused, finding.waited);
     bool is_hang = finding.hang != HANG_NONE && finding.hang != HANG_SLOW;
-    bool is_over = is_hang && terms->hang_limit && counted >= terms->hang_limit * SECOND;
+    bool is_over = is_hang && finding.hang != HANG_UNSURE && terms->hang_limit &&
+                   counted >= terms->hang_limit * SECOND;
     bool is_due = terms->watch && finding.hang != HANG_NONE &&
                   (is_hang ? counted : finding.waited) >= terms->watch * SECOND &&
                   is_news(stall, finding);

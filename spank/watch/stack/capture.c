@@ -1,8 +1,8 @@
 #include "spank/watch/stack/capture.h"
 
 #include "spank/base/clock.h"
+#include "spank/base/procfs.h"
 #include "spank/base/text.h"
-#include "spank/watch/stack/proc.h"
 #include "spank/watch/stack/tracee.h"
 
 #include <errno.h>
@@ -30,11 +30,11 @@ static void explain_refusal(struct capture *capture, int error)
         close(fd);
     struct stat owner;
     snprintf(path, sizeof path, "/proc/%d/mem", capture->process);
-    pid_t tracer = (pid_t)proc_status(capture->process, "TracerPid", 10);
+    pid_t tracer = (pid_t)process_status(capture->process, "TracerPid", 10);
 
     char *text = capture->refusal;
     size_t size = sizeof capture->refusal;
-    if (!proc_status(capture->process, "VmSize", 10) || stat(path, &owner) != 0)
+    if (!process_status(capture->process, "VmSize", 10) || stat(path, &owner) != 0)
         text_copy(text, size, "its main thread has ended");
     else if (error != EACCES && error != EPERM)
         snprintf(text, size, "its memory cannot be opened: %s", strerror(error));
@@ -68,9 +68,9 @@ static void copy_stack(struct capture *capture, struct captured_thread *thread)
 /* Needs no stop. The file has the call's number and arguments, the stack pointer and the pc. */
 static bool catch_asleep(struct capture *capture, struct captured_thread *thread, long *call)
 {
-    char name[48], before[256], after[256];
-    snprintf(name, sizeof name, "task/%d/syscall", thread->id);
-    if (!proc_read(capture->process, name, before, sizeof before) || !strchr(before, ' '))
+    char before[256], after[256];
+    process_read(before, sizeof before, "%d/task/%d/syscall", capture->process, thread->id);
+    if (!strchr(before, ' '))
         return false;
     char *next;
     *call = strtol(before, &next, 10);
@@ -82,7 +82,8 @@ static bool catch_asleep(struct capture *capture, struct captured_thread *thread
     registers->values[STACK_POINTER] = numbers[CALL_ARGUMENTS];
     registers->pc = numbers[CALL_ARGUMENTS + 1];
     copy_stack(capture, thread);
-    if (!proc_read(capture->process, name, after, sizeof after) || strcmp(before, after) != 0) {
+    process_read(after, sizeof after, "%d/task/%d/syscall", capture->process, thread->id);
+    if (strcmp(before, after) != 0) {
         *call = NO_CALL;
         registers->pc = 0;
         return false;
@@ -137,7 +138,7 @@ static void *trace_briefly(void *argument)
 static int catch_by_stop(struct capture *capture, struct captured_thread *thread, int64_t deadline)
 {
     struct stop stop = {capture, thread, deadline, .error = 0};
-    if (proc_status(thread->id, "TracerPid", 10) == (uint64_t)getpid()) {
+    if (process_status(thread->id, "TracerPid", 10) == (uint64_t)getpid()) {
         /* A tripwire holds it, and sends it on when the caller's waitpid() finds this stop. */
         stop_and_copy(&stop, &(int){0});
         return stop.error;
@@ -162,10 +163,9 @@ static long take_main_thread(struct capture *capture, int64_t deadline)
 {
     struct captured_thread *thread = capture->threads;
     long call = NO_CALL;
-    char stat[128];
-    proc_read(capture->process, "stat", stat, sizeof stat);
-    const char *name_end = strrchr(stat, ')');
-    capture->blocked = name_end && text_starts_with(name_end, ") D");
+    struct process_state state;
+    capture->blocked =
+        process_state(capture->process, capture->process, &state) && state.state == 'D';
     /* One that naps or does I/O is soon asleep again, and a stop could cut its write short. */
     for (int i = 1; !catch_asleep(capture, thread, &call) && i < TRIES; i++)
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
@@ -186,13 +186,14 @@ static long take_main_thread(struct capture *capture, int64_t deadline)
 
 static void take_other_threads(struct capture *capture, int64_t deadline)
 {
-    pid_t ids[CAPTURED_THREADS];
-    size_t count = proc_threads(capture->process, ids, COUNT_OF(ids));
-    for (size_t i = 1; i < count && clock_now() < deadline; i++) {
+    struct pids ids = {0};
+    pids_add_threads(&ids, capture->process);
+    for (size_t i = 1; i < ids.count && i < CAPTURED_THREADS && clock_now() < deadline; i++) {
         struct captured_thread *thread = &capture->threads[capture->thread_count++];
-        thread->id = ids[i];
+        thread->id = ids.at[i];
         catch_asleep(capture, thread, &(long){0});
     }
+    free(ids.at);
     for (size_t i = 1, stops = 0; i < capture->thread_count && stops < MOST_STOPS; i++) {
         struct captured_thread *thread = &capture->threads[i];
         if (thread->activity != RUNNING || clock_now() >= deadline ||
@@ -205,13 +206,16 @@ static void take_other_threads(struct capture *capture, int64_t deadline)
 
 static void open_descendants(struct capture *capture)
 {
-    pid_t ids[CAPTURED_DESCENDANTS];
-    size_t count = proc_descendants(capture->process, ids, COUNT_OF(ids));
-    for (size_t i = 0; i < count; i++) {
-        int memory = proc_open(ids[i], "mem");
+    struct pids ids = {0};
+    pids_add_children(&ids, capture->process, true);
+    pids_add_descendants(&ids);
+    for (size_t i = 0; i < ids.count && i < CAPTURED_DESCENDANTS; i++) {
+        int memory = process_open_file(ids.at[i], "mem");
         if (memory >= 0)
-            capture->descendants[capture->descendant_count++] = (struct descendant){ids[i], memory};
+            capture->descendants[capture->descendant_count++] =
+                (struct descendant){ids.at[i], memory};
     }
+    free(ids.at);
 }
 
 struct capture *capture_take(pid_t process, bool with_descendants)
@@ -224,11 +228,12 @@ struct capture *capture_take(pid_t process, bool with_descendants)
         return NULL;
     capture->process = capture->threads[0].id = process;
     capture->thread_count = 1;
-    capture->memory = proc_open(process, "mem");
+    capture->memory = process_open_file(process, "mem");
     if (capture->memory < 0) {
         explain_refusal(capture, errno);
         char channel[16];
-        if (proc_read(process, "wchan", channel, sizeof channel) && !strcmp(channel, "do_wait"))
+        if (process_read(channel, sizeof channel, "%d/wchan", process) &&
+            !strcmp(channel, "do_wait"))
             capture->threads[0].activity = REAPING;
         return capture;
     }

@@ -1,8 +1,8 @@
 #include "spank/watch/stack/modules.h"
 
+#include "spank/base/procfs.h"
 #include "spank/base/text.h"
 #include "spank/watch/stack/memory.h"
-#include "spank/watch/stack/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,7 +32,7 @@ static int open_if_mapped(const struct module *module, const char *path)
 
 static bool join_user_namespace(pid_t process)
 {
-    int fd = proc_open(process, "ns/user");
+    int fd = process_open_file(process, "ns/user");
     bool joined = fd >= 0 && setns(fd, CLONE_NEWUSER) == 0;
     if (fd >= 0)
         close(fd);
@@ -104,7 +104,7 @@ static int find_no_debuginfo(Dwfl_Module *handle, void **module, const char *nam
 
 static char *read_maps(pid_t process)
 {
-    int fd = proc_open(process, "maps");
+    int fd = process_open_file(process, "maps");
     if (fd < 0)
         return NULL;
     char *text = malloc(LONGEST_MAPS + 1); /* only what is read is touched */

@@ -1,9 +1,9 @@
 #include "spank/watch/stack/process.h"
 
+#include "spank/base/procfs.h"
 #include "spank/base/text.h"
 #include "spank/watch/stack/memory.h"
 #include "spank/watch/stack/names.h"
-#include "spank/watch/stack/proc.h"
 #include "spank/watch/stack/symbols.h"
 
 #include <stdio.h>
@@ -95,7 +95,7 @@ void process_read_stack(struct process *process, const struct captured_thread *t
         naming_fill(&process->naming, &process->modules, stack);
     }
     if (interpreter) {
-        pid_t own_id = (pid_t)proc_status(thread->id, "NSpid", 10);
+        pid_t own_id = (pid_t)process_status(thread->id, "NSpid", 10);
         python_read_stack(&process->python, own_id ? own_id : thread->id,
                           thread->id == process->modules.process, stack);
     }

@@ -1,8 +1,8 @@
 #include "spank/watch/tripwire.h"
 
 #include "spank/base/clock.h"
+#include "spank/base/procfs.h"
 #include "spank/watch/stack/machine.h"
-#include "spank/watch/stack/proc.h"
 #include "spank/watch/stack/tracee.h"
 
 #include <linux/hw_breakpoint.h>
@@ -97,7 +97,7 @@ void tripwire_take_status(struct tripwire *tripwire, int status)
 /* The kernel would undo either to deliver a trap. */
 static bool shuns_traps(pid_t thread)
 {
-    return (proc_status(thread, "SigBlk", 16) | proc_status(thread, "SigIgn", 16)) >>
+    return (process_status(thread, "SigBlk", 16) | process_status(thread, "SigIgn", 16)) >>
                (SIGTRAP - 1) &
            1;
 }

@@ -23,14 +23,11 @@ hang() {
     assert_hung "rank 1 on n1: fetch_batch ($(in_python lock))"
 }
 
-@test "at scope 2 ddp-stacks shows the states, and why there are no lines" {
-    cp "$BUILD/bin/ddp-stacks" /srv/watch
-    begin hang 2
-    shows_states() {
-        run on --user user1 login /srv/watch/ddp-stacks "$(the_job)"
-        [[ $output == *'no line, asleep'* && $output == *'ptrace_scope is 2'* ]]
-    }
-    wait_until 120 shows_states
+@test "at scope 2 the states are reported, and why there are no lines" {
+    begin hang 2 --ddp-watch=20
+    await_said 200 'ptrace_scope is 2'
+    assert_contains 'rank 1: no line, asleep for' "$(<err)"
+    refute_contains 'ddp: waiting for' "$(<err)"
 }
 
 @test "a signal, which this proctrack sends to tasks alone, reaches the program once and not its child" {

@@ -169,3 +169,10 @@ sys.path.append('${HANG_PY%/*}'); runpy.run_path('$HANG_STANDIN')" none 0 0
     assert_success
     assert_suspects "rank 1 on n2: fetch_batch ($(in_c sleep))"
 }
+
+@test "4,096 watchers get one verdict that fits a screen" {
+    (($(ulimit -Hn) > 4200)) || skip 'needs 4,200 open files'
+    capture $PYTHON "$ROOT/tests/watch/many_watchers.py" "$BUILD/lib/slurm-ddp/ddp-watch" 4096 1234
+    assert_suspects 'rank 1234 on n154: nap (train.py:3)'
+    assert_contains 'ranks 0-1233,1235-4095: main (train.py:9), waiting in recv' "$stderr"
+}
