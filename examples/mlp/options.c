@@ -121,6 +121,10 @@ static bool apply(const flag_t *flag, const char *text, options_t *options)
             return fail("the path of --%s holds a carriage return; save the script that gives it "
                         "with Unix line ends",
                         flag->name);
+        /* A shell leaves the ~ of `--checkpoint=~/a.st` alone, and a folder named so is a trap. */
+        if (strncmp(text, "~/", 2) == 0)
+            return fail("the shell has not expanded the ~ in the path of --%s; write $HOME%s",
+                        flag->name, text + 1);
         /* With an empty shell variable, `--checkpoint $FILE --resume` would name a file so. */
         return (*text && strncmp(text, "--", 2) != 0) ||
                fail("--%s needs a path, not '%s'", flag->name, text);

@@ -98,6 +98,7 @@ static void refusals_name_the_cause(void **state)
         {"--steps|2|-lr|4", "unknown option '-lr'; write --lr"},
         {"--momentum|0.9", "unknown option '--momentum'; see --help"},
         {"--checkpoint|c\r", "holds a carriage return"},
+        {"--checkpoint=~/a.st", "write $HOME/a.st"},
         {"--resume", "--resume needs --checkpoint"},
         {"--checkpoint-interval|5", "--checkpoint-interval needs --checkpoint"},
         {"--checkpoint|--resume", "--checkpoint needs a path"},
