@@ -16,6 +16,7 @@
 /* The names of the variables that were added, each followed by a comma. Also the loop guard. */
 #define IMPLIED_VARIABLE "SLURM_DDP_IMPLIED"
 #define MPI_VARIABLE "SLURM_MPI_TYPE"
+#define PMI2_TYPE "pmi2"
 #define CPUS_VARIABLE "SRUN_CPUS_PER_TASK"
 
 enum { COMPONENTS_MOST = 128 }; /* Slurm's limit for a heterogeneous job */
@@ -24,6 +25,7 @@ enum { NAMES_SIZE = (COMPONENTS_MOST + 2) * 40 };
 struct additions {
     struct words environment;
     char names[NAMES_SIZE];
+    struct word running_type; /* the MPI type that this srun was started with */
     bool out_of_memory, lacks_pmix;
 };
 
@@ -91,8 +93,8 @@ static bool names_mpi(const char *word)
     return strcmp(word, "--mpi") == 0 || text_starts_with(word, "--mpi=");
 }
 
-static void imply_pmix(struct additions *additions, const struct site *site,
-                       const struct options *options, bool parsed)
+static void imply_mpi(struct additions *additions, const struct site *site,
+                      const struct options *options, bool parsed)
 {
     const char *sites_type = slurm_conf.mpi_default;
     if (original(additions, MPI_VARIABLE) || (sites_type && strcmp(sites_type, "none") != 0))
@@ -103,11 +105,13 @@ static void imply_pmix(struct additions *additions, const struct site *site,
     enum pmix_rule rule = pmix_rule(site, options, shape);
     /* After a colon, optind counts from there. */
     int command = parsed && !invocation_find(is_colon).text[0] ? optind : 0;
-    if (rule == PMIX_NO || (rule == PMIX_IF_LINKED && !linkage_needs_pmi(command)))
+    enum pmi pmi = rule == PMIX_NO ? PMI_NONE : rule == PMIX_YES ? PMI_X : linkage_pmi(command);
+    if (pmi == PMI_NONE)
         return;
-    /* One that we have implied has been tried, and is running. */
-    const char *names = getenv(IMPLIED_VARIABLE);
-    if ((names && strstr(names, MPI_VARIABLE)) || slurm_has(site->mpi_type))
+    /* Every Slurm has PMI-2. A type that we have implied has been tried, and is running. */
+    if (pmi == PMI_2)
+        imply(additions, MPI_VARIABLE, PMI2_TYPE);
+    else if (strcmp(additions->running_type.text, site->mpi_type) == 0 || slurm_has(site->mpi_type))
         imply(additions, MPI_VARIABLE, site->mpi_type);
     else if (parsed && options->profiles & PROFILE_MPI && !invocation_find(names_mpi).text[0])
         additions->lacks_pmix = true;
@@ -135,6 +139,13 @@ static const char *get_original(void *additions, const char *name)
     return original(additions, name);
 }
 
+static const char *mpi_type(const struct additions *additions)
+{
+    const char *type = original(additions, MPI_VARIABLE);
+    /* A user's value that is cut short would differ from itself, and restart srun for ever. */
+    return type && strlen(type) < sizeof additions->running_type.text ? type : "";
+}
+
 static bool remove_original(void *context, const char *name, const char *no_value)
 {
     struct additions *additions = context;
@@ -152,15 +163,18 @@ bool implied_restart(const struct site *site, const struct options *options, boo
     struct additions additions = {0};
     /* Not the present environment, where srun has stored the MPI type that it settled on. */
     bool done = invocation_read("environ", &additions.environment, problem);
+    text_copy(additions.running_type.text, sizeof additions.running_type.text,
+              mpi_type(&additions));
     implied_forget(&(struct environment){get_original, remove_original, &additions});
     if (done && options->on) {
-        imply_pmix(&additions, site, options, parsed);
+        imply_mpi(&additions, site, options, parsed);
         imply_cpus(&additions);
         put(&additions, IMPLIED_VARIABLE, additions.names);
     }
     if (additions.out_of_memory) {
         done = fail(problem, "out of memory");
-    } else if (done && strcmp(additions.names, present ? present : "") != 0) {
+    } else if (done && (strcmp(additions.names, present ? present : "") != 0 ||
+                        strcmp(mpi_type(&additions), additions.running_type.text) != 0)) {
         invocation_repeat(&additions.environment, problem);
         done = false;
     } else if (additions.lacks_pmix) {
@@ -176,8 +190,10 @@ bool implied_restart(const struct site *site, const struct options *options, boo
 void implied_describe(const struct site *site, char *text, size_t size)
 {
     const char *names = getenv(IMPLIED_VARIABLE), *cpus = getenv(CPUS_VARIABLE);
+    const char *type = getenv(MPI_VARIABLE);
     if (names && strstr(names, MPI_VARIABLE))
-        text_append(text, size, " --mpi=%s", site->mpi_type);
+        text_append(text, size, " --mpi=%s",
+                    type && strcmp(type, PMI2_TYPE) == 0 ? type : site->mpi_type);
     if (names && strstr(names, CPUS_VARIABLE))
         text_append(text, size, " --cpus-per-task=%s", cpus ? cpus : "(each component's)");
 }

@@ -89,44 +89,55 @@ static pid_t start_ldd(const char *path, int output)
     return error ? 0 : child;
 }
 
-static bool lists_library(const char *path)
+/* The soname of MPICH, MVAPICH and Intel MPI. One that only the nodes have may need libpmix, and
+ * Intel's loads the library that the user names. */
+static bool is_plain_mpich(const char *line)
+{
+    return text_starts_with(line, "\tlibmpi.so.12 => ") && !strstr(line, "=> not found") &&
+           !getenv("I_MPI_PMI_LIBRARY") && !getenv("I_MPI_PMI");
+}
+
+static enum pmi judge_libraries(const char *path)
 {
     int ends[2];
     if (!is_elf(path) || pipe2(ends, O_CLOEXEC) != 0)
-        return false;
+        return PMI_NONE;
     pid_t child = start_ldd(path, ends[1]);
     close(ends[1]);
     FILE *listing = fdopen(ends[0], "r");
-    bool found = false;
-    for (char line[PATH_MAX]; listing && fgets(line, sizeof line, listing);)
+    bool found = false, mpich = false, pmix = false;
+    for (char line[PATH_MAX]; listing && fgets(line, sizeof line, listing);) {
         found |= text_starts_with(line, "\tlibmpi.") || text_starts_with(line, "\tlibmpi_") ||
-                 text_starts_with(line, "\tlibcoll.") || text_starts_with(line, "\tlibpmix.");
+                 text_starts_with(line, "\tlibcoll.");
+        mpich |= is_plain_mpich(line);
+        pmix |= text_starts_with(line, "\tlibpmix.");
+    }
     if (listing)
         fclose(listing);
     else
         close(ends[0]);
     if (child)
         waitpid(child, NULL, 0);
-    return found;
+    return mpich && !pmix ? PMI_2 : found || pmix ? PMI_X : PMI_NONE;
 }
 
-bool linkage_needs_pmi(int command)
+enum pmi linkage_pmi(int command)
 {
     static char known[PATH_MAX];
-    static bool needs;
+    static enum pmi needs;
     char path[PATH_MAX];
     int count;
     char *const *words = invocation_arguments(&count);
     if (!count || command >= count)
-        return false;
+        return PMI_NONE;
     const char *folder = task_folder(words, command ? command : count - 1);
     if (command ? !locate(path, words[command], folder)
                 : !(command = find_program(path, words, 1, folder)))
-        return false;
+        return PMI_NONE;
     if (strcmp(basename(path), "ddp-run") == 0 && !find_program(path, words, command + 1, folder))
-        return false;
+        return PMI_NONE;
     if (strcmp(path, known) != 0)
-        needs = lists_library(path);
+        needs = judge_libraries(path);
     text_copy(known, sizeof known, path);
     return needs;
 }

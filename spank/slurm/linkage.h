@@ -2,11 +2,14 @@
 #ifndef DDP_LINKAGE_H
 #define DDP_LINKAGE_H
 
-#include <stdbool.h>
+enum pmi {
+    PMI_NONE,
+    PMI_X, /* it needs libmpi, libcoll, or libpmix as one with either built in does */
+    PMI_2, /* its libmpi is an MPICH without PMIx, which aborts when it is offered that */
+};
 
-/* Whether that program, or the one behind ddp-run, needs libmpi, libcoll, or libpmix as one
- * with either built in does. `command` is its index
- * among srun's arguments, or 0 to take the first word that names a program. */
-bool linkage_needs_pmi(int command);
+/* What the ranks of that program, or of the one behind ddp-run, meet through. `command` is its
+ * index among srun's arguments, or 0 to take the first word that names a program. */
+enum pmi linkage_pmi(int command);
 
 #endif

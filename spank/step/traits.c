@@ -17,6 +17,8 @@ static const char *const launchers[] = {
     "torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "deepspeed",
     NULL};
 static const char *const runtimes[] = {"apptainer", "singularity", NULL};
+static const char *const wrappers[] = {"env",   "apptainer",  "singularity", "conda",
+                                       "mamba", "micromamba", "pixi",        NULL};
 static const char *const cleaning_flags[] = {"--cleanenv", "--containall", "--compat", NULL};
 
 static bool is_one_of(const char *word, const char *const *list)
@@ -89,6 +91,22 @@ static uint32_t scan_script(const char *path, bool is_for_shell, uint32_t traits
     return is_for_shell || starts_shell(text) ? scan_lines(text, traits) : traits;
 }
 
+/* As in `apptainer shell IMAGE` and `env NAME=VALUE bash -l`. */
+static bool wraps_bare_shell(int count, char *const *words)
+{
+    int last = count - 1;
+    while (last > 0 && words[last][0] == '-')
+        last--;
+    return last > 0 && is_one_of(basename(words[0]), wrappers) &&
+           (strcmp(words[1], "shell") == 0 || is_one_of(basename(words[last]), shells));
+}
+
+static bool runs_script(int count, char *const *words)
+{
+    struct stat status;
+    return count > 1 && stat(words[1], &status) == 0 && S_ISREG(status.st_mode);
+}
+
 /* Several tasks that are given a command are ranks, even at a terminal. So are those that read
  * their commands from a pipe. */
 static bool is_interactive(int count, char *const *words, bool has_terminal, bool alone)
@@ -98,8 +116,9 @@ static bool is_interactive(int count, char *const *words, bool has_terminal, boo
         bare &= words[i][0] == '-';
         asked |= strcmp(words[i], "-i") == 0;
     }
-    return is_one_of(basename(words[0]), shells) &&
-           (has_terminal ? bare || alone : bare && asked && alone);
+    if (!is_one_of(basename(words[0]), shells))
+        return has_terminal && wraps_bare_shell(count, words);
+    return has_terminal ? bare || (alone && !runs_script(count, words)) : bare && asked && alone;
 }
 
 uint32_t traits_of(int count, char *const *words, bool has_terminal, bool alone)

@@ -74,6 +74,21 @@ END
     done
 }
 
+@test "a program built with conda's MPICH runs alone as without --ddp, and forms one world" {
+    local prefix=${MPI_PYTHON%/bin/python}
+    echo '#include <mpi.h>
+        #include <stdio.h>
+        int main(void) { int size; MPI_Init(0, 0); MPI_Comm_size(MPI_COMM_WORLD, &size);
+                         printf("%d", size); puts(""); return MPI_Finalize(); }' >size.c
+    cc -o size size.c -I"$prefix/include" -L"$prefix/lib" -lmpi -Wl,-rpath,"$prefix/lib"
+    for flag in '' --ddp; do
+        capture timeout 100 srun -n1 $flag ./size
+        assert_lines 1
+    done
+    capture timeout 100 srun -N2 --ddp ./size
+    assert_lines 2 2
+}
+
 @test "importing mpi4py with conda's MPICH does no harm" {
     for flag in '' --ddp; do
         capture timeout 100 srun -N2 $flag "$MPI_PYTHON" -c 'from mpi4py import MPI; print(MPI.COMM_WORLD.size)'

@@ -51,6 +51,13 @@ END
     assert_equal "$(xargs <shown)" 'n1 - - n1 0 0 n1 - - n1 0 0 n1 0 0'
 }
 
+@test "a shell behind a wrapper is no rank either, and a script at a terminal is one" {
+    echo 'show RANK LOCAL_RANK >>shown' >script
+    on login at-terminal srun --ddp --pty env A=1 bash --norc <<<'. ./script; exit'
+    on login at-terminal srun --ddp --pty bash script </dev/null
+    assert_equal "$(xargs <shown)" 'n1 - - n1 0 0'
+}
+
 @test "the master's address is exempt from a proxy, and the user's lists stay whole" {
     local lists=(show no_proxy NO_PROXY no_grpc_proxy)
     unset "${!no_@}" "${!NO_@}" {http,https,all,grpc}_proxy {HTTP,HTTPS,ALL}_PROXY

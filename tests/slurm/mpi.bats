@@ -10,7 +10,7 @@ setup_file() {
     # Each prints whether it was given PMIx. One needs libmpi, and one only a library that does.
     echo '#include <stdio.h>
         #include <stdlib.h>
-        int main(void) { return puts(getenv("PMIX_RANK") ? "pmix" : "none") < 0; }' >probe.c
+        int main(void) { return puts(getenv("PMIX_RANK") ? "pmix" : getenv("PMI_FD") ? "pmi2" : "none") < 0; }' >probe.c
     cc -o plain probe.c
     mpicc.openmpi -Wl,--no-as-needed -o direct probe.c
     mpicc.openmpi -Wl,--no-as-needed -shared -o libsolver.so -xc /dev/null
@@ -19,7 +19,7 @@ setup_file() {
     export PROGRAMS=$PWD
 }
 
-# gets pmix|none SRUN_ARGUMENT...
+# gets pmix|pmi2|none SRUN_ARGUMENT...
 gets() {
     capture srun "${@:2}"
     assert_lines "$1"
@@ -36,10 +36,23 @@ gets() {
     PATH=$PATH:$PROGRAMS gets pmix --ddp ddp-run --timeout 1m -- direct
 }
 
+@test "an MPICH that was built without PMIx gets PMI-2" {
+    cc -shared -Wl,-soname,libmpi.so.12 -o libmpi.so.12 -xc /dev/null
+    cc -Wl,--no-as-needed,-rpath,"$PWD" -o mpich "$PROGRAMS/probe.c" libmpi.so.12
+    gets pmi2 --ddp ./mpich
+    gets pmi2 --ddp -J "$PROGRAMS/direct" ./mpich
+    gets pmix --ddp -J ./mpich "$PROGRAMS/direct"
+    gets none --ddp -J ./mpich "$PROGRAMS/plain"
+    I_MPI_PMI_LIBRARY=libpmix.so gets pmix --ddp ./mpich
+    # shellcheck disable=SC2046
+    cc -shared -Wl,--no-as-needed,-soname,libmpi.so.12 -o libmpi.so.12 -xc /dev/null $(pkg-config --libs pmix)
+    gets pmix --ddp ./mpich
+}
+
 @test "the profile and the site give PMIx to any program, and the user's own choice wins" {
     gets pmix --ddp=MPI "$PROGRAMS/plain"
     gets none --ddp=mpi --mpi=none "$PROGRAMS/plain"
-    SLURM_MPI_TYPE=pmi2 gets none --ddp "$PROGRAMS/direct"
+    SLURM_MPI_TYPE=pmi2 gets pmi2 --ddp "$PROGRAMS/direct"
     on login sed s/MpiDefault=none/MpiDefault=pmi2/ /var/spool/minicluster/slurm.conf >slurm.conf
     capture on login env SLURM_CONF="$PWD/slurm.conf" srun --ddp=mpi show PMIX_RANK PMI_RANK
     assert_lines 'n1 - 0'
