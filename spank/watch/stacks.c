@@ -26,11 +26,21 @@ static const char usage[] =
     "Prints where each rank of your running job is, like with like, and whom the others wait for.\n"
     "The step must have been started by srun --ddp or ddp-run.\n";
 
+struct job {
+    const char *number, *name; /* which differ for 123_4 and 123+1 */
+};
+
 struct step {
     char id[24], job[16];
+    char component[32]; /* srun's flag for it, in a heterogeneous job */
     char first_node[NODE_NAME_SIZE], last_node[NODE_NAME_SIZE];
     struct child askers[2];
     int asker_count;
+};
+
+struct steps {
+    struct step at[STEPS_MOST];
+    size_t count;
 };
 
 static _Noreturn void quit(int status, const struct problem *problem)
@@ -79,54 +89,69 @@ static void note_node(const char *name, void *context)
     text_copy(*step->first_node ? step->last_node : step->first_node, NODE_NAME_SIZE, name);
 }
 
-/* Watchers know a job by its number, also where people write 123_4 or 123+1. */
-static void resolve_job(const char *given, char *job, size_t size)
+/* Watchers and srun know an array's job by its own number, and a heterogeneous job by its first. */
+static void add_steps(const struct job *job, const char *wanted, struct steps *steps)
 {
-    struct problem problem;
-    char *text = ask_squeue((const char *[]){"squeue", "-h", "-j", given, "-o", "%A %U %i", NULL});
-    char *cursor = text, *line, *chosen = NULL;
-    size_t count = 0;
-    while ((line = strsep(&cursor, "\n")) && *line) {
-        const char *name = strrchr(line, ' ');
-        count++;
-        if (!chosen || (name && strcmp(name + 1, given) == 0))
-            chosen = line;
-    }
-    if (!chosen)
-        fail(&problem, "there is no job %s in the queue", given);
-    else if (count > 1 && strchr(chosen, '_'))
-        fail(&problem, "%s is an array: name one of its jobs, as in %s", given,
-             strrchr(chosen, ' ') + 1);
-    else if (strtoul(chosen + strcspn(chosen, " "), NULL, 10) != getuid())
-        fail(&problem, "job %s is another user's", given);
-    else if (text_trim(job, size, chosen, strcspn(chosen, " "))) {
-        free(text);
-        return;
-    }
-    quit(EXIT_FAILURE, &problem);
-}
-
-static size_t list_steps(const char *job, const char *wanted, struct step *steps)
-{
-    char *text = ask_squeue((const char *[]){"squeue", "-h", "-s", "-j", job, "-o", "%i %N", NULL});
-    size_t count = 0;
-    for (char *cursor = text, *line; count < STEPS_MOST && (line = strsep(&cursor, "\n"));) {
-        char *nodes = line, *id = strsep(&nodes, " "), *number = strchr(id, '.');
-        uint32_t step;
-        /* Leaves out batch and extern, and all components of a step but the first. */
-        if (!nodes || !number || (strchr(number, '+') && !strstr(number, "+0")))
+    const char *plus = strchr(job->name, '+');
+    char *text =
+        ask_squeue((const char *[]){"squeue", "-h", "-s", "-j", job->number, "-o", "%i %N", NULL});
+    for (char *cursor = text, *nodes;
+         steps->count < STEPS_MOST && (nodes = strsep(&cursor, "\n"));) {
+        char *id = strsep(&nodes, " "), *owner = strsep(&id, ".");
+        uint32_t number;
+        /* An array's last job has the number of them all. */
+        if (!nodes || !id || (strcmp(owner, job->name) != 0 && strcmp(owner, job->number) != 0))
             continue;
-        number[strcspn(number, "+")] = '\0';
-        if (!text_number(number + 1, 0, INT32_MAX, &step) ||
-            (wanted && strcmp(wanted, number + 1) != 0))
+        /* Leaves out batch and extern. */
+        id[strcspn(id, "+")] = '\0';
+        if (!text_number(id, 0, INT32_MAX, &number) || (wanted && strcmp(wanted, id) != 0))
             continue;
-        steps[count] = (struct step){0};
-        text_copy(steps[count].job, sizeof steps->job, job);
-        text_append(steps[count].id, sizeof steps->id, "%s.%u", job, step);
-        hostlist_each(nodes, note_node, &steps[count++]);
+        struct step *step = &steps->at[steps->count], *twin = steps->at;
+        const char *own = plus ? job->name : job->number;
+        *step = (struct step){0};
+        text_trim(step->job, sizeof step->job, own, strcspn(own, "+"));
+        text_append(step->id, sizeof step->id, "%s.%u", step->job, number);
+        if (plus)
+            text_append(step->component, sizeof step->component, "--het-group=%s", plus + 1);
+        hostlist_each(nodes, note_node, step);
+        /* A step is listed once for each of its components. */
+        while (strcmp(twin->id, step->id) != 0)
+            twin++;
+        steps->count += twin == step;
     }
     free(text);
-    return count;
+}
+
+/* squeue lists all components of a heterogeneous job, whichever is asked for. */
+static bool is_meant(const struct job *job, const char *given)
+{
+    size_t length = strcspn(job->name, "+");
+    return !job->name[length] || strcmp(given, job->name) == 0 || strcmp(given, job->number) == 0 ||
+           (strlen(given) == length && strncmp(given, job->name, length) == 0);
+}
+
+static void list_steps(const char *given, const char *wanted, struct steps *steps)
+{
+    struct problem problem = {""};
+    char *text = ask_squeue((const char *[]){"squeue", "-hr", "-j", given, "-o", "%A %U %i", NULL});
+    bool has_several = strchr(text, '\n') != strrchr(text, '\n');
+    if (!*text)
+        fail(&problem, "there is no job %s in the queue", given);
+    for (char *cursor = text, *line; !*problem.text && (line = strsep(&cursor, "\n"));) {
+        const char *number = strsep(&line, " "), *user = strsep(&line, " ");
+        struct job job = {number, line};
+        if (!job.name || !is_meant(&job, given))
+            continue;
+        if (has_several && strchr(job.name, '_'))
+            fail(&problem, "%s is an array: name one of its jobs, as in %s", given, job.name);
+        else if (strtoul(user, NULL, 10) != getuid())
+            fail(&problem, "job %s is another user's", given);
+        else
+            add_steps(&job, wanted, steps);
+    }
+    if (*problem.text)
+        quit(EXIT_FAILURE, &problem);
+    free(text);
 }
 
 static void start_asker(struct step *step, const char *node, bool as_json)
@@ -140,6 +165,7 @@ static void start_asker(struct step *step, const char *node, bool as_json)
                            "--jobid",
                            step->job,
                            "--overlap",
+                           *step->component ? step->component : "--quiet",
                            "--nodes=1",
                            "--ntasks=1",
                            "--cpus-per-task=1",
@@ -202,9 +228,10 @@ static void drop_slurm_variables(void)
 
 static int print_pictures(const char *target, bool as_json)
 {
-    static struct step steps[STEPS_MOST];
+    static struct steps all;
+    struct step *steps = all.at;
     struct problem problem;
-    char given[64], job[16], *wanted = given;
+    char given[64], *wanted = given;
     if (!text_trim(given, sizeof given, target, strlen(target)) || !strchr("123456789", *given) ||
         !*given || given[strspn(given, "0123456789_+.")]) {
         fail(&problem, "'%.64s' is no job: give its number, as in 1234 or 1234.0", target);
@@ -212,8 +239,8 @@ static int print_pictures(const char *target, bool as_json)
     }
     strsep(&wanted, ".");
     drop_slurm_variables();
-    resolve_job(given, job, sizeof job);
-    size_t count = list_steps(job, wanted, steps), shown = 0;
+    list_steps(given, wanted, &all);
+    size_t count = all.count, shown = 0;
     for (size_t i = 0; i < count; i++)
         start_asker(&steps[i], steps[i].first_node, as_json);
     for (size_t i = 0; i < count; i++) {
