@@ -84,6 +84,16 @@ static bool comes_from_inside(const struct signalfd_siginfo *signal)
     return sender == own.self || (sender && process_descends_from(sender, own.self));
 }
 
+/* A node's tasks share a process group, so one's `kill 0` reaches all. It may be gone by now. */
+static bool comes_from_neighbour(const struct signalfd_siginfo *signal)
+{
+    pid_t sender = (pid_t)signal->ssi_pid;
+    struct process_state state;
+    return sender && signal->ssi_uid == getuid() &&
+           ((own.slurmstepd && process_descends_from(sender, own.slurmstepd)) ||
+            !process_state(sender, 0, &state));
+}
+
 static bool is_job_control(int number)
 {
     return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
@@ -93,7 +103,7 @@ bool signals_is_request(const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
     return number != SIGCONT && number != SIGWINCH && !is_job_control(number) &&
-           !comes_from_inside(signal);
+           !comes_from_inside(signal) && !comes_from_neighbour(signal);
 }
 
 void signals_pass_on(const struct signalfd_siginfo *signal, bool has_ended)

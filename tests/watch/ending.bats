@@ -26,6 +26,12 @@ setup_file() {
     assert_equal "$status $output" '3 '
 }
 
+@test "a script's own kill 0, which reaches its neighbours, is no cancel" {
+    capture start -N2 -n4 -- bash -c 'touch ready$SLURM_PROCID; [ $SLURM_PROCID = 0 ] || exec sleep 100
+        until [ -e ready1 ]; do sleep 0.1; done; trap "" TERM; kill 0; exit 3'
+    assert_matches '^ddp: rank [0-2] on n1 (exited|was killed)' "$stderr"
+}
+
 @test "a rank that is writing when a peer fails finishes its file" {
     capture start -N2 -- bash -c 'if [ $RANK = 1 ]; then until [ -s model ]; do sleep 0.1; done; exit 3; fi
         for i in {1..12}; do echo $i; sleep 0.2; done >model; exec sleep 100'

@@ -42,7 +42,7 @@ assert_hung() {
 
 # begin COMMAND...: runs it in the background, with its output in the files out and err.
 begin() {
-    rm -f status
+    rm -f status out err
     { "$@" >out 2>err && echo 0 >status.new || echo $? >status.new; mv status.new status; } 3>&- &
 }
 

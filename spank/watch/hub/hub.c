@@ -245,10 +245,12 @@ static void open_hub(struct hub *hub)
     hub->signals = signalfd(-1, &cancels, SFD_NONBLOCK | SFD_CLOEXEC);
     hub->epoll = epoll_create1(EPOLL_CLOEXEC);
     TAILQ_INIT(&hub->visitors);
-    watch_fd(hub, hub->signals, EPOLLIN, &hub->signals);
     watch_fd(hub, (int)hub->orders->listener, EPOLLIN, &hub->orders->listener);
-    if (hub->orders->lifeline)
-        watch_fd(hub, (int)hub->orders->lifeline, EPOLLIN, &hub->orders->lifeline);
+    /* Beside a task, its watcher knows better whose a signal is. */
+    if (!hub->orders->lifeline)
+        return;
+    watch_fd(hub, hub->signals, EPOLLIN, &hub->signals);
+    watch_fd(hub, (int)hub->orders->lifeline, EPOLLIN, &hub->orders->lifeline);
 }
 
 void hub_run(const struct watch_orders *orders, const char *events)
