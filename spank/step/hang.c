@@ -118,6 +118,44 @@ static enum hang blame_minority(struct rank_row *rows, size_t count)
     return HANG_MISMATCH;
 }
 
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct rank_row *a = left, *b = right;
+    return compare_numbers(a->sample.rank, b->sample.rank);
+}
+
+/* A task's helper, such as a monitor, carries its rank and never meets the others. */
+static bool may_be_helper(const struct sample *sample)
+{
+    return sample->since_wait == SAMPLE_NEVER &&
+           (sample->activity == ACTIVITY_ASLEEP || sample->activity == ACTIVITY_COMPUTING);
+}
+
+/* Clears those beside a process that waits or writes, and returns how many suspects that leaves. */
+static size_t clear_helpers(struct rank_row *rows, size_t count)
+{
+    size_t left = 0;
+    qsort(rows, count, sizeof *rows, compare_ranks);
+    for (size_t first = 0, end; first < count; first = end) {
+        bool is_accounted_for = false;
+        for (end = first; end < count && rows[end].sample.rank == rows[first].sample.rank; end++)
+            is_accounted_for |=
+                hang_is_waiter(&rows[end].sample) || rows[end].sample.activity == ACTIVITY_WRITING;
+        for (size_t i = first; i < end; i++) {
+            rows[i].is_suspect &= !(is_accounted_for && may_be_helper(&rows[i].sample));
+            left += rows[i].is_suspect;
+        }
+    }
+    return left;
+}
+
+static void suspect_role(struct rank_row *rows, size_t count, enum role role, uint32_t waited,
+                         uint32_t threshold)
+{
+    for (size_t i = 0; i < count; i++)
+        rows[i].is_suspect = role_of(&rows[i].sample, waited, threshold) == role;
+}
+
 static enum hang blame(struct rank_row *rows, size_t count, uint32_t waited, uint32_t threshold,
                        bool complete)
 {
@@ -135,11 +173,13 @@ static enum hang blame(struct rank_row *rows, size_t count, uint32_t waited, uin
         return complete ? blame_minority(rows, count) : HANG_ALL_WAIT;
     }
     enum role guilty = with_role[ROLE_ABSENT] ? ROLE_ABSENT : ROLE_FINISHED;
+    suspect_role(rows, count, guilty, waited, threshold);
+    /* Spawned workers share a rank as well, and one of them may be all there is to blame. */
+    if (!clear_helpers(rows, count))
+        suspect_role(rows, count, guilty, waited, threshold);
     bool all_write = true;
-    for (size_t i = 0; i < count; i++) {
-        rows[i].is_suspect = role_of(&rows[i].sample, waited, threshold) == guilty;
+    for (size_t i = 0; i < count; i++)
         all_write &= !rows[i].is_suspect || rows[i].sample.activity == ACTIVITY_WRITING;
-    }
     return all_write ? HANG_SLOW : HANG_ABSENT;
 }
 

@@ -12,6 +12,13 @@
  * that fails of that may be heard of first, by up to this long. */
 enum { SIGNAL_HEAD_START = 250 };
 
+enum {
+    TIMEOUT_SHORTEST = 5 * SECOND,
+    TIMEOUT_LIKELY = 60 * SECOND,
+    /* Longer than a waiter may take from the end of its wait to its exit. */
+    STAYED_LEAST = 6 * SECOND,
+};
+
 static const struct field outcome_fields[] = {
     {NUMBER(outcome, cause, CAUSE_LAST)},
     {NUMBER(outcome, exit_code, UINT8_MAX)},
@@ -83,6 +90,14 @@ static void mention_early_leaver(struct outcome *outcome, const struct rank_row 
                     leaver->node);
 }
 
+/* A rank may also fail just after a wait that ended well. Whom it waited for has then moved on. */
+static bool looks_like_timeout(const struct sample *waiter, const struct sample *awaited)
+{
+    bool has_stayed = hang_is_waiter(awaited) || awaited->activity == ACTIVITY_EXITED ||
+                      awaited->activity == ACTIVITY_SILENT || awaited->held >= STAYED_LEAST;
+    return waiter->waited >= (has_stayed ? TIMEOUT_SHORTEST : TIMEOUT_LIKELY);
+}
+
 /* Ranks that failed after `first` did so of its failure or of the same timeout: they are no
  * suspects. One that is alive, or has left with status 0, and was not waiting, is. */
 static struct finding judge_wait(const struct rank_row *first, struct rank_row *rows, size_t count)
@@ -90,7 +105,9 @@ static struct finding judge_wait(const struct rank_row *first, struct rank_row *
     for (struct rank_row *row = rows; row < rows + count; row++)
         if (row->sample.activity == ACTIVITY_EXITED && row->sample.status && !row->sample.waits)
             return (struct finding){HANG_NONE, 0};
-    return hang_judge(rows, count, first->sample.waited, true);
+    struct finding finding = hang_judge(rows, count, first->sample.waited, true);
+    return looks_like_timeout(&first->sample, &rows->sample) ? finding
+                                                             : (struct finding){HANG_NONE, 0};
 }
 
 struct finding outcome_judge(struct outcome *outcome, const struct rank_row *first,

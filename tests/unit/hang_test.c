@@ -52,6 +52,28 @@ static void exactly_the_absent_ranks_of_thousands_are_blamed_on_one_screen(void 
     }
 }
 
+static void set_ranks_with_monitors(enum activity of_rank_1)
+{
+    set_waiter(0, "main (train.py:40)");
+    set_rank(1, of_rank_1, "save (train.py:3)");
+    set_rank(2, ACTIVITY_ASLEEP, "poll (monitor.py:5)")->rank = 0;
+    set_rank(3, ACTIVITY_ASLEEP, "poll (monitor.py:5)")->rank = 1;
+}
+
+static void a_monitor_beside_a_rank_that_waits_or_writes_is_no_suspect(void **state)
+{
+    (void)state;
+    set_ranks_with_monitors(ACTIVITY_ASLEEP);
+    assert_int_equal(judge(4), HANG_ABSENT);
+    assert_int_equal(count_in_said("waiting for rank 1 "), count_in_said("ddp: waiting for"));
+    set_ranks_with_monitors(ACTIVITY_WRITING);
+    assert_int_equal(judge(4), HANG_SLOW);
+    set_waiters(2);
+    set_rank(2, ACTIVITY_ASLEEP, "work (spawn.py:6)")->rank = 1;
+    assert_int_equal(judge(3), HANG_ABSENT);
+    assert_contains(said, "waiting for rank 1 on n0: work (spawn.py:6)");
+}
+
 static void the_verdict_reads_as_documented(void **state)
 {
     (void)state;
@@ -173,6 +195,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exactly_the_absent_ranks_of_thousands_are_blamed_on_one_screen),
+        cmocka_unit_test(a_monitor_beside_a_rank_that_waits_or_writes_is_no_suspect),
         cmocka_unit_test(the_verdict_reads_as_documented),
         cmocka_unit_test(among_waiters_the_smallest_groups_are_blamed),
         cmocka_unit_test(a_rank_stopped_inside_a_wait_is_a_suspect),

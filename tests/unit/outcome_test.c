@@ -81,6 +81,25 @@ static void a_crash_just_after_a_stragglers_arrival_is_not_the_stragglers(void *
     assert_int_equal(outcome.rank, 0);
 }
 
+static enum hang judge_crash_after_wait(uint32_t waited, uint32_t peer_held)
+{
+    struct sample *waiter = set_waiter(0, "main");
+    waiter->waited = waited;
+    set_exit(waiter, W_EXITCODE(1, 0), 300);
+    set_rank(1, ACTIVITY_COMPUTING, "load (train.py:3)")->held = peer_held;
+    return judge(2);
+}
+
+static void a_crash_after_a_wait_is_not_that_of_a_peer_which_has_moved_on(void **state)
+{
+    (void)state;
+    assert_int_equal(judge_crash_after_wait(20000, 2000), HANG_NONE);
+    assert_string_equal(outcome.text, "rank 0 on n0 exited with status 1");
+    assert_int_equal(judge_crash_after_wait(2000, 20000), HANG_NONE);
+    assert_int_equal(judge_crash_after_wait(20000, 20000), HANG_ABSENT);
+    assert_int_equal(judge_crash_after_wait(600000, 0), HANG_ABSENT);
+}
+
 static void an_outcome_reaches_only_the_holder_of_the_token(void **state)
 {
     char line[LINE_SIZE];
@@ -101,6 +120,7 @@ int main(void)
         cmocka_unit_test(a_killed_rank_is_named_though_its_peer_was_heard_first),
         cmocka_unit_test(a_waiter_that_times_out_blames_whom_it_waited_for),
         cmocka_unit_test(a_crash_just_after_a_stragglers_arrival_is_not_the_stragglers),
+        cmocka_unit_test(a_crash_after_a_wait_is_not_that_of_a_peer_which_has_moved_on),
         cmocka_unit_test(an_outcome_reaches_only_the_holder_of_the_token),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
