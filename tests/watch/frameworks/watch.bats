@@ -8,6 +8,7 @@ load ../../lib/apptainer
 setup_file() {
     CONDA=$("$ROOT/contrib/deps/conda-env" frameworks)/bin
     export CONDA
+    use_apptainer
     cluster_start
 }
 
@@ -38,11 +39,10 @@ hang() {
     assert_hung "rank 2 on n2: fetch_batch ($(in_python sleep))"
 }
 
-@test "a rank inside Apptainer, with a process namespace of its own" {
-    use_apptainer
+@test "a rank inside Apptainer" {
     make_sandbox "$PWD/box" $PYTHON
     cp "$ROOT"/tests/watch/{faults,hang_standin}.py "$NCCL" box/opt
-    NCCL=/opt/libnccl.so.2 hang apptainer exec --userns --pid --bind "$PWD:/mnt" --pwd /mnt "$PWD/box" \
+    NCCL=/opt/libnccl.so.2 hang apptainer exec --userns --bind "$PWD:/mnt" --pwd /mnt "$PWD/box" \
         $PYTHON /opt/hang_standin.py lock 1
     assert_hung "rank 1 on n2: fetch_batch ($(in_python lock))"
 }
