@@ -30,8 +30,9 @@ struct inspection {
     struct drafts *drafts;
 };
 
-/* Blocks for 100 ms at most, and consumes no child's exit status. The process notices nothing, and
- * a stopped one stays stopped. A refusal is no failure: the result says why it has no lines. */
+/* Blocks for 100 ms at most (in full, 1 s), and consumes no child's exit status. The process
+ * notices nothing, and a stopped one stays stopped. A refusal is no failure: the result says why it
+ * has no lines. */
 bool inspection_start(struct inspection *inspection, pid_t process, enum depth depth);
 
 /* Closes `fd`, and ends a reader that is not done. Always fills the result: if the reader crashed

@@ -227,7 +227,7 @@ bool tracker_take_inspection(struct tracker *tracker)
     tracker->inspection.fd = -1;
     bool is_blind = *seen.sighting.unreadable && !*seen.sighting.place && !is_wait(&seen);
     tracker->blind_count = is_blind ? tracker->blind_count + 1 : 0;
-    if (is_blind && tracker->blind_count < BLIND_TRIES && *tracker->seen.sighting.place) {
+    if (is_blind && tracker->blind_count < BLIND_TRIES) {
         tracker->inspected_at = 0;
         return false;
     }

@@ -15,6 +15,6 @@ LINT_CFLAGS += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags python3))
 
 # Apart from `make test`, because it fetches and boots a kernel.
 .PHONY: test-yama
-test-yama: deps-guest deps-test plugin $(BUILD)/tests/look $(BUILD)/tests/libnccl.so.2
-	@GUEST_MODULES="bridge veth" GUEST_TIMEOUT=1500 tests/guest/boot env IN_GUEST=1 TEST_JOBS=1 TEST_TIMEOUT=300 \
+test-yama: deps-guest deps-test ddp-run $(BUILD)/tests/look $(BUILD)/tests/libnccl.so.2
+	@tests/guest/boot env IN_GUEST=1 TEST_JOBS=1 TEST_TIMEOUT=300 \
 	    $(RUN_TESTS) $(or $(TESTS),tests/stacks/guest tests/watch/guest)

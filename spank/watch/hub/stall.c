@@ -49,12 +49,17 @@ static struct place *find_place(struct stall *stall, uint64_t key)
     return NULL;
 }
 
+static bool has_told_hang(const struct standstill *now)
+{
+    return now->told && now->told != HANG_SLOW && now->told != HANG_UNSURE;
+}
+
 /* A place is told once, and again only if a wait there lasts twice as long as any before. */
 static bool is_news(struct stall *stall, struct finding finding)
 {
     struct standstill *now = &stall->now;
     struct place *place = find_place(stall, key_of(stall->table, finding));
-    bool was_told = now->told && now->told != HANG_SLOW;
+    bool was_told = has_told_hang(now);
     if (was_told &&
         (place || stall->table->rows->sample.held < stall->orders->terms.watch * SECOND))
         return false;
@@ -89,7 +94,7 @@ static void pass_limit(struct stall *stall, struct finding finding, struct outco
     }
     text_append(outcome->text, sizeof outcome->text, "has passed --ddp-hang-limit=%u",
                 stall->orders->terms.hang_limit);
-    if (!stall->now.told || stall->now.told == HANG_SLOW)
+    if (!has_told_hang(&stall->now))
         tell(stall, finding);
 }
 

@@ -17,7 +17,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PATIENCE = 80, TRIES = 3, MOST_STOPS = 8, MAIN_COPY = 64 << 10, OTHER_COPY = 8 << 10 };
+/* A thread that shares its processor stops only when its turn comes. */
+enum { PATIENCE = 80, FULL_PATIENCE = 800 };
+enum { TRIES = 3, MOST_STOPS = 8, MAIN_COPY = 64 << 10, OTHER_COPY = 8 << 10 };
 enum { NO_CALL = -1, CALL_ARGUMENTS = 6 };
 
 static void explain_refusal(struct capture *capture, int error)
@@ -220,7 +222,7 @@ static void open_descendants(struct capture *capture)
 
 struct capture *capture_take(pid_t process, bool with_descendants)
 {
-    int64_t deadline = clock_now() + PATIENCE;
+    int64_t deadline = clock_now() + (with_descendants ? FULL_PATIENCE : PATIENCE);
     /* Mostly untouched, and all given back. */
     struct capture *capture =
         mmap(NULL, sizeof *capture, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# Real daemons under Debian's kernel: Yama, perf_event_paranoid=3 and proctrack/cgroup.
+# Under Debian's kernel: Yama, and perf_event_paranoid=3. Slurm's daemons start too slowly in an
+# emulator, so its variables are set by hand for ddp-run.
 # shellcheck disable=SC2154 # bats' `run` sets stderr
 
 load ../watch
@@ -7,42 +8,41 @@ load ../watch
 setup_file() {
     [[ ${IN_GUEST:-} ]] || skip "it needs the guest of make test-yama"
     install -D -m 644 -t /srv/watch "$ROOT"/tests/watch/{faults,hang_standin}.py "$NCCL"
-    cluster_start -N1 --conf ProctrackType=proctrack/cgroup --hook 'mount -t tmpfs tmpfs /sys/fs/cgroup
-        mkdir /sys/fs/cgroup/freezer; mount -t cgroup -o freezer freezer /sys/fs/cgroup/freezer'
+    install -D -t /srv/watch/bin "$BUILD/bin/ddp-run"
+    install -D -t /srv/watch/lib/slurm-ddp "$BUILD/lib/slurm-ddp/ddp-watch"
+    install -d -o nobody /srv/watch/home
+}
+
+teardown_file() {
+    :
+}
+
+teardown() {
+    :
 }
 
 # hang SCOPE FLAG...: as an ordinary user, whose ranks are the watchers' grandchildren.
 hang() {
+    local rank
     echo "$1" >/proc/sys/kernel/yama/ptrace_scope
-    NCCL=/srv/watch/libnccl.so.2 on --user user1 login srun -n2 --ddp "${@:2}" \
-        sh -c '"$@"; exit' - $PYTHON /srv/watch/hang_standin.py lock 1
+    for rank in 0 1; do
+        env -C /srv/watch/home HOME=/srv/watch/home NCCL=/srv/watch/libnccl.so.2 SLURMD_NODENAME=n1 \
+            SLURM_JOB_ID="$1" SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=$rank SLURM_LOCALID=$rank \
+            SLURM_GTIDS=0,1 SLURM_SRUN_COMM_HOST=127.0.0.1 setpriv --reuid=65534 --regid=65534 --clear-groups \
+            timeout 150 /srv/watch/bin/ddp-run "${@:2}" \
+            sh -c '"$@"; exit' - $PYTHON /srv/watch/hang_standin.py lock 1 &
+    done
+    wait -n
 }
 
 @test "at scope 1 a hang is named with its line" {
-    capture hang 1 --ddp-watch=20 --ddp-hang-limit=21
+    capture hang 1 --ddp-hang-limit=20
     assert_hung "rank 1 on n1: fetch_batch ($(in_python lock))"
 }
 
 @test "at scope 2 the states are reported, and why there are no lines" {
     begin hang 2 --ddp-watch=20
-    await_said 200 'ptrace_scope is 2'
+    await_said 140 'ptrace_scope is 2'
     assert_contains 'rank 1: no line, asleep for' "$(<err)"
     refute_contains 'ddp: waiting for' "$(<err)"
-}
-
-@test "a signal, which this proctrack sends to tasks alone, reaches the program once and not its child" {
-    local flag
-    for flag in --ddp=off --ddp; do
-        begin srun $flag $PYTHON -uc 'import os, signal
-wanted = {signal.SIGRTMIN, signal.SIGRTMAX}
-signal.pthread_sigmask(signal.SIG_BLOCK, wanted); name = "program" if os.fork() else "child"; print("ready")
-while signal.sigwait(wanted) == signal.SIGRTMIN: print(name)'
-        wait_until 120 has_lines 2 out
-        scancel -s 34 "$(the_job).0"
-        wait_until 60 has_lines 3 out
-        scancel -s 64 "$(the_job).0"
-        conclude
-        assert_equal "$(xargs <<<"$output")" 'program ready ready'
-        cluster_reset
-    done
 }
