@@ -3,7 +3,7 @@ PMIX ?= yes
 SONAME := libcoll.so.0
 
 COLL_SOURCES := $(wildcard libcoll/*/*.c)
-COLL_PACKAGES := ucx
+COLL_PACKAGES := ucx nettle
 ifeq ($(PMIX),no)
 COLL_SOURCES := $(filter-out libcoll/wireup/pmix.c,$(COLL_SOURCES))
 else

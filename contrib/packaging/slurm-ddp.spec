@@ -8,7 +8,7 @@ Release:        1.slurm%{slurm_release}%{?dist}
 Summary:        Distributed training under Slurm
 License:        LicenseRef-None
 Source0:        %{name}-%{version}.tar.gz
-BuildRequires:  gcc make pkgconfig(ucx) pkgconfig(pmix) openblas-devel zlib-devel jansson-devel
+BuildRequires:  gcc make pkgconfig(ucx) pkgconfig(nettle) pkgconfig(pmix) openblas-devel zlib-devel jansson-devel
 BuildRequires:  pkgconfig(libdw)
 %{!?slurm_prefix:BuildRequires: slurm-devel}
 

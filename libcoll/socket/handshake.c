@@ -1,5 +1,6 @@
 #include "libcoll/socket/handshake.h"
 
+#include <nettle/memops.h>
 #include <string.h>
 #include <sys/random.h>
 
@@ -24,11 +25,9 @@ static void prove(const hmac_key_t *key, uint8_t role, const uint8_t *challenge,
 static bool is_proof(const handshake_t *handshake, const hmac_key_t *key, uint8_t role,
                      const uint8_t *proof)
 {
-    uint8_t expected[HMAC_BYTES], difference = 0;
+    uint8_t expected[HMAC_BYTES];
     prove(key, role, handshake->mine.nonce, handshake->their_nonce, expected);
-    for (int i = 0; i < HMAC_BYTES; i++) /* in constant time */
-        difference |= expected[i] ^ proof[i];
-    return difference == 0;
+    return memeql_sec(expected, proof, HMAC_BYTES);
 }
 
 static const greeting_t *greeting_of(const frame_t *frame)
