@@ -1,10 +1,8 @@
 /* The calls that move data: their argument checks, and their way into the engine. */
 #include "libcoll/api/check.h"
-#include "libcoll/engine/engine.h"
-#include "libcoll/world/setup.h"
+#include "libcoll/world/comm.h"
 
-/* Marks a blocking call, so that NULL can be refused in an `i` form. */
-static coll_request_t *blocking;
+coll_request_t *call_blocks;
 
 coll_status_t call_refuse(coll_comm_t *comm, call_t *call, refusal_t refusal)
 {
@@ -16,18 +14,13 @@ coll_status_t call_refuse(coll_comm_t *comm, call_t *call, refusal_t refusal)
                      comm->topology.size, signature_describe(&call->signature, text));
 }
 
-static uint8_t clamped(unsigned value)
-{
-    return value < UINT8_MAX ? (uint8_t)value : UINT8_MAX;
-}
-
 /* Drops what this rank ignores, and turns each in-place form into plain pointers. */
 static refusal_t check_buffers(const topology_t *topology, call_t *call)
 {
     const signature_t *signature = &call->signature;
     const call_traits_t *traits = &call_traits[signature->kind];
     bool is_root = signature->root == topology->rank;
-    bool reads = signature->kind != CALL_RECV && (!traits->from_root || is_root);
+    bool reads = signature->kind < CALL_RECV && (!traits->from_root || is_root);
     bool writes = signature->kind != CALL_SEND && (!traits->to_root || is_root);
     size_t block, whole;
     size_t blocks = traits->input_blocks || traits->output_blocks ? (size_t)topology->size : 1;
@@ -59,34 +52,44 @@ static refusal_t check_buffers(const topology_t *topology, call_t *call)
     return REFUSED_NOT;
 }
 
-static refusal_t check(const topology_t *topology, call_t *call)
+static inline refusal_t check(const topology_t *topology, const call_t *call)
 {
     if (call->signature.dtype > COLL_FLOAT64)
         return REFUSED_TYPE;
-    if (call->signature.op > COLL_MAX)
+    if (call->signature.op > COLL_BXOR)
         return REFUSED_OPERATOR;
+    if (call->signature.op >= COLL_BAND && call->signature.dtype > COLL_INT64)
+        return REFUSED_BITWISE;
     if (call->signature.root < 0 || call->signature.root >= topology->size)
         return REFUSED_RANK;
-    return call->tag < 0 ? REFUSED_TAG : check_buffers(topology, call);
+    return call->tag < 0 ? REFUSED_TAG : REFUSED_NOT;
 }
 
-static coll_status_t submit(coll_comm_t *comm, call_t *call, coll_request_t **request)
+static inline coll_status_t admit(coll_comm_t *comm, call_t *call, coll_request_t **request)
 {
-    if (request && request != &blocking)
+    if (request && request != &call_blocks)
         *request = NULL;
     if (!comm)
         return error_set(COLL_ERR_ARGUMENT, "coll_%s was given a NULL communicator",
                          call_traits[call->signature.kind].name);
     refusal_t refusal = request ? check(&comm->topology, call) : REFUSED_NULL;
-    if (refusal)
-        return call_refuse(comm, call, refusal);
-    return request == &blocking ? engine_call(comm, call) : engine_start(comm, call, request);
+    return refusal ? call_refuse(comm, call, refusal) : COLL_OK;
 }
 
-static signature_t signature_of(call_kind_t kind, size_t count, coll_dtype_t dtype, coll_op_t op,
-                                int root)
+coll_status_t call_admit(coll_comm_t *comm, call_t *call, coll_request_t **request)
 {
-    return (signature_t){count, root, kind, clamped(dtype), clamped(op), REFUSED_NOT};
+    return admit(comm, call, request);
+}
+
+static coll_status_t submit(coll_comm_t *comm, call_t *call, coll_request_t **request)
+{
+    coll_status_t status = admit(comm, call, request);
+    if (status)
+        return status;
+    refusal_t refusal = check_buffers(&comm->topology, call);
+    if (refusal)
+        return call_refuse(comm, call, refusal);
+    return request == &call_blocks ? engine_call(comm, call) : engine_start(comm, call, request);
 }
 
 coll_status_t coll_ibarrier(coll_comm_t *comm, coll_request_t **request)
@@ -97,137 +100,151 @@ coll_status_t coll_ibarrier(coll_comm_t *comm, coll_request_t **request)
 
 coll_status_t coll_barrier(coll_comm_t *comm)
 {
-    return coll_ibarrier(comm, &blocking);
+    return coll_ibarrier(comm, &call_blocks);
 }
 
 coll_status_t coll_iallreduce(coll_comm_t *comm, const void *send, void *recv, size_t count,
                               coll_dtype_t dtype, coll_op_t op, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_ALLREDUCE, count, dtype, op, 0), send, recv, 0};
+    call_t call = {signature_of(CALL_ALLREDUCE, count, dtype, op, 0), send, .recv = recv};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_allreduce(coll_comm_t *comm, const void *send, void *recv, size_t count,
                              coll_dtype_t dtype, coll_op_t op)
 {
-    return coll_iallreduce(comm, send, recv, count, dtype, op, &blocking);
+    return coll_iallreduce(comm, send, recv, count, dtype, op, &call_blocks);
 }
 
 coll_status_t coll_ireduce(coll_comm_t *comm, const void *send, void *recv, size_t count,
                            coll_dtype_t dtype, coll_op_t op, int root, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_REDUCE, count, dtype, op, root), send, recv, 0};
+    call_t call = {signature_of(CALL_REDUCE, count, dtype, op, root), send, .recv = recv};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_reduce(coll_comm_t *comm, const void *send, void *recv, size_t count,
                           coll_dtype_t dtype, coll_op_t op, int root)
 {
-    return coll_ireduce(comm, send, recv, count, dtype, op, root, &blocking);
+    return coll_ireduce(comm, send, recv, count, dtype, op, root, &call_blocks);
 }
 
 coll_status_t coll_ireduce_scatter(coll_comm_t *comm, const void *send, void *recv, size_t count,
                                    coll_dtype_t dtype, coll_op_t op, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_REDUCE_SCATTER, count, dtype, op, 0), send, recv, 0};
+    call_t call = {signature_of(CALL_REDUCE_SCATTER, count, dtype, op, 0), send, .recv = recv};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_reduce_scatter(coll_comm_t *comm, const void *send, void *recv, size_t count,
                                   coll_dtype_t dtype, coll_op_t op)
 {
-    return coll_ireduce_scatter(comm, send, recv, count, dtype, op, &blocking);
+    return coll_ireduce_scatter(comm, send, recv, count, dtype, op, &call_blocks);
 }
 
 coll_status_t coll_iallgather(coll_comm_t *comm, const void *send, void *recv, size_t count,
                               coll_dtype_t dtype, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_ALLGATHER, count, dtype, 0, 0), send, recv, 0};
+    call_t call = {signature_of(CALL_ALLGATHER, count, dtype, 0, 0), send, .recv = recv};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_allgather(coll_comm_t *comm, const void *send, void *recv, size_t count,
                              coll_dtype_t dtype)
 {
-    return coll_iallgather(comm, send, recv, count, dtype, &blocking);
+    return coll_iallgather(comm, send, recv, count, dtype, &call_blocks);
 }
 
 coll_status_t coll_ialltoall(coll_comm_t *comm, const void *send, void *recv, size_t count,
                              coll_dtype_t dtype, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_ALLTOALL, count, dtype, 0, 0), send, recv, 0};
+    call_t call = {signature_of(CALL_ALLTOALL, count, dtype, 0, 0), send, .recv = recv};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_alltoall(coll_comm_t *comm, const void *send, void *recv, size_t count,
                             coll_dtype_t dtype)
 {
-    return coll_ialltoall(comm, send, recv, count, dtype, &blocking);
+    return coll_ialltoall(comm, send, recv, count, dtype, &call_blocks);
 }
 
 coll_status_t coll_igather(coll_comm_t *comm, const void *send, void *recv, size_t count,
                            coll_dtype_t dtype, int root, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_GATHER, count, dtype, 0, root), send, recv, 0};
+    call_t call = {signature_of(CALL_GATHER, count, dtype, 0, root), send, .recv = recv};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_gather(coll_comm_t *comm, const void *send, void *recv, size_t count,
                           coll_dtype_t dtype, int root)
 {
-    return coll_igather(comm, send, recv, count, dtype, root, &blocking);
+    return coll_igather(comm, send, recv, count, dtype, root, &call_blocks);
 }
 
 coll_status_t coll_iscatter(coll_comm_t *comm, const void *send, void *recv, size_t count,
                             coll_dtype_t dtype, int root, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_SCATTER, count, dtype, 0, root), send, recv, 0};
+    call_t call = {signature_of(CALL_SCATTER, count, dtype, 0, root), send, .recv = recv};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_scatter(coll_comm_t *comm, const void *send, void *recv, size_t count,
                            coll_dtype_t dtype, int root)
 {
-    return coll_iscatter(comm, send, recv, count, dtype, root, &blocking);
+    return coll_iscatter(comm, send, recv, count, dtype, root, &call_blocks);
 }
 
 coll_status_t coll_ibroadcast(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
                               int root, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_BROADCAST, count, dtype, 0, root), buffer, buffer, 0};
+    call_t call = {signature_of(CALL_BROADCAST, count, dtype, 0, root), buffer, .recv = buffer};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_broadcast(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
                              int root)
 {
-    return coll_ibroadcast(comm, buffer, count, dtype, root, &blocking);
+    return coll_ibroadcast(comm, buffer, count, dtype, root, &call_blocks);
 }
 
 coll_status_t coll_isend(coll_comm_t *comm, const void *buffer, size_t count, coll_dtype_t dtype,
                          int peer, int tag, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_SEND, count, dtype, 0, peer), buffer, NULL, tag};
+    call_t call = {signature_of(CALL_SEND, count, dtype, 0, peer), buffer, NULL, .tag = tag};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_send(coll_comm_t *comm, const void *buffer, size_t count, coll_dtype_t dtype,
                         int peer, int tag)
 {
-    return coll_isend(comm, buffer, count, dtype, peer, tag, &blocking);
+    return coll_isend(comm, buffer, count, dtype, peer, tag, &call_blocks);
 }
 
 coll_status_t coll_irecv(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
                          int peer, int tag, coll_request_t **request)
 {
-    call_t call = {signature_of(CALL_RECV, count, dtype, 0, peer), NULL, buffer, tag};
+    call_t call = {signature_of(CALL_RECV, count, dtype, 0, peer), NULL, buffer, .tag = tag};
     return submit(comm, &call, request);
 }
 
 coll_status_t coll_recv(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype, int peer,
                         int tag)
 {
-    return coll_irecv(comm, buffer, count, dtype, peer, tag, &blocking);
+    return coll_irecv(comm, buffer, count, dtype, peer, tag, &call_blocks);
+}
+
+coll_status_t coll_irecv_any(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
+                             int tag, int *source, coll_request_t **request)
+{
+    call_t call = {
+        signature_of(CALL_RECV_ANY, count, dtype, 0, 0), NULL, buffer, tag, source, NULL};
+    return submit(comm, &call, request);
+}
+
+coll_status_t coll_recv_any(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
+                            int tag, int *source)
+{
+    return coll_irecv_any(comm, buffer, count, dtype, tag, source, &call_blocks);
 }
 
 coll_status_t coll_wait(coll_request_t *request)
@@ -238,7 +255,7 @@ coll_status_t coll_wait(coll_request_t *request)
     bool last;
     coll_status_t status = engine_wait(request, &last);
     if (last)
-        comm_destroy(comm);
+        comm_free(comm);
     return status;
 }
 

@@ -1,7 +1,6 @@
 /* The life of a communicator, and what it can be asked. */
+#include "libcoll/world/comm.h"
 #include "libcoll/api/check.h"
-#include "libcoll/engine/engine.h"
-#include "libcoll/world/setup.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -40,34 +39,39 @@ coll_status_t coll_init(const coll_config_t *config, coll_comm_t **comm)
     status = settings_read(&settings);
     if (complete.timeout > 0)
         settings.timeout = complete.timeout;
-    coll_comm_t *made = comm_create(&settings);
-    if (!made)
-        return COLL_ERR_RESOURCE;
-
-    status = control_open(&complete, &made->settings, &made->log, status, &made->control);
-    if (!status)
-        status = comm_connect(made);
-    if (status)
-        comm_destroy(made);
-    else
-        *comm = made;
-    return status;
+    control_t *control;
+    status = control_open(&complete, &settings, status, &control);
+    return status ? status : world_create(control, &settings, comm);
 }
 
 coll_status_t coll_finalize(coll_comm_t *comm)
 {
+    return comm ? comm_finalize(comm) : COLL_OK;
+}
+
+coll_status_t coll_split(coll_comm_t *comm, int colour, int key, coll_comm_t **result)
+{
+    if (result)
+        *result = NULL;
     if (!comm)
-        return COLL_OK;
-    if (!engine_lock(comm))
-        return COLL_ERR_ARGUMENT;
-    coll_status_t status = engine_finish(comm);
-    comm_disconnect(comm);
-    comm->finalized = true;
-    bool last = comm->lent_requests == 0;
-    engine_unlock(comm);
-    if (last)
-        comm_destroy(comm);
-    return status;
+        return refuse_null("coll_split");
+    return result ? comm_split(comm, colour, key, result)
+                  : call_refuse(comm, &(call_t){.signature.kind = CALL_SPLIT}, REFUSED_NULL);
+}
+
+coll_status_t coll_mem_alloc(coll_comm_t *comm, size_t bytes, void **pointer)
+{
+    if (pointer)
+        *pointer = NULL;
+    if (!comm)
+        return refuse_null("coll_mem_alloc");
+    return pointer ? comm_allocate(comm, bytes, pointer)
+                   : call_refuse(comm, &(call_t){.signature.kind = CALL_MEM_ALLOC}, REFUSED_NULL);
+}
+
+coll_status_t coll_mem_free(coll_comm_t *comm, void *pointer)
+{
+    return comm ? comm_release(comm, pointer) : refuse_null("coll_mem_free");
 }
 
 coll_status_t coll_abort(coll_comm_t *comm, const char *reason)
@@ -87,10 +91,10 @@ coll_status_t coll_set_timeout(coll_comm_t *comm, double seconds)
     if (!(seconds > 0) || isinf(seconds))
         return error_set(COLL_ERR_ARGUMENT, "the timeout %g is not a positive number of seconds",
                          seconds);
-    if (!engine_lock(comm))
+    if (!engine_lock(comm->engine))
         return COLL_ERR_ARGUMENT;
-    comm->settings.timeout = seconds;
-    engine_unlock(comm);
+    comm->timeout = seconds;
+    engine_unlock(comm->engine);
     return COLL_OK;
 }
 
@@ -98,18 +102,19 @@ coll_status_t coll_peer_transport(coll_comm_t *comm, int peer, char *text, size_
 {
     if (!comm || !text)
         return refuse_null("coll_peer_transport");
-    if (!engine_lock(comm))
+    if (!engine_lock(comm->engine))
         return COLL_ERR_ARGUMENT;
     coll_status_t status = COLL_OK;
-    if (comm->failure)
-        status = error_set(comm->failure, "%s", comm->failure_text);
-    else if (peer < 0 || peer >= comm->topology.size || !comm->ucx ||
-             !ucx_connected(comm->ucx, peer))
+    ucx_t *ucx = comm->engine->fabric.ucx;
+    if (comm->group.status)
+        status = error_set((coll_status_t)comm->group.status, "%s", comm->group.verdict.text);
+    else if (peer < 0 || peer >= comm->topology.size || !ucx ||
+             !ucx_connected(ucx, comm->ranks[peer]))
         status = error_set(COLL_ERR_ARGUMENT, "rank %d has sent no message to rank %d",
                            comm->topology.rank, peer);
     else
-        ucx_describe(comm->ucx, peer, text, size);
-    engine_unlock(comm);
+        ucx_describe(ucx, comm->ranks[peer], text, size);
+    engine_unlock(comm->engine);
     return status;
 }
 

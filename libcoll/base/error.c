@@ -16,6 +16,15 @@ void error_record(const char *format, ...)
     memcpy(last_message, text, strlen(text) + 1);
 }
 
+void error_append(char *text, size_t size, const char *format, ...)
+{
+    size_t length = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + length, size - length, format, arguments);
+    va_end(arguments);
+}
+
 void log_info(int rank, const char *format, ...)
 {
     char text[ERROR_TEXT_BYTES];

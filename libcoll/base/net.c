@@ -14,13 +14,15 @@ static bool read_entry(const struct ifaddrs *entry, int family, net_address_t *a
 
 static void explain_no_match(const char *net, const net_address_t *addresses, int count)
 {
-    error_record("COLL_NET=%s matches no subnet or interface of this host, which has:", net);
+    char list[ERROR_TEXT_BYTES] = "";
     for (int i = 0; i < count; i++) {
         char text[INET6_ADDRSTRLEN] = "";
         inet_ntop(addresses[i].family, addresses[i].bytes, text, sizeof text);
-        error_record("%s%s %s %s/%d", coll_last_error(), i ? "," : "", addresses[i].label, text,
+        error_append(list, sizeof list, "%s %s %s/%d", i ? "," : "", addresses[i].label, text,
                      addresses[i].prefix_bits);
     }
+    error_record("COLL_NET=%s matches no subnet or interface of this host, which has:%s", net,
+                 list);
 }
 
 coll_status_t net_list(const char *net, net_address_t **addresses, int *count)

@@ -56,10 +56,10 @@ coll_status_t setting_choice(const char *name, const char *const *choices, int *
             return COLL_OK;
         }
     }
-    error_record("%s=%s is not one of: %s", name, text, choices[0]);
-    for (int i = 1; choices[i]; i++)
-        error_record("%s, %s", coll_last_error(), choices[i]);
-    return COLL_ERR_CONFIG;
+    char list[ERROR_TEXT_BYTES] = "";
+    for (int i = 0; choices[i]; i++)
+        error_append(list, sizeof list, "%s%s", i ? ", " : "", choices[i]);
+    return error_set(COLL_ERR_CONFIG, "%s=%s is not one of: %s", name, text, list);
 }
 
 static coll_status_t setting_seconds(const char *name, double *value)

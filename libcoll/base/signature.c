@@ -13,16 +13,22 @@ const call_traits_t call_traits[CALL_KINDS] = {
     [CALL_GATHER] = {"gather", .to_root = true, .output_blocks = true},
     [CALL_SCATTER] = {"scatter", .from_root = true, .input_blocks = true},
     [CALL_BROADCAST] = {"broadcast", .from_root = true},
+    [CALL_REDUCE_SCATTERV] = {"reduce_scatterv", .reduces = true, .input_blocks = true,
+                              .uneven = true},
+    [CALL_ALLGATHERV] = {"allgatherv", .output_blocks = true, .uneven = true},
+    [CALL_ALLTOALLV] = {"alltoallv", .input_blocks = true, .output_blocks = true, .uneven = true},
     [CALL_SPLIT] = {"split", .output_blocks = true},
     [CALL_MEM_ALLOC] = {"mem_alloc", .output_blocks = true},
     [CALL_FINALIZE] = {"finalize"},
     [CALL_SEND] = {"send"},
     [CALL_RECV] = {"recv"},
+    [CALL_RECV_ANY] = {"recv_any"},
 };
 
 static const char *const dtype_names[] = {"int8",    "uint8",    "int32",   "int64",
                                           "float16", "bfloat16", "float32", "float64"};
-static const char *const op_names[] = {", sum", ", avg", ", prod", ", min", ", max"};
+static const char *const op_names[] = {", sum", ", avg",  ", prod", ", min",
+                                       ", max", ", band", ", bor",  ", bxor"};
 static const char *const refusals[REFUSED_KINDS] = {
     [REFUSED_NOT] = "",
     [REFUSED_TYPE] = " with an unknown type",
@@ -32,6 +38,7 @@ static const char *const refusals[REFUSED_KINDS] = {
     [REFUSED_NULL] = " with a NULL pointer",
     [REFUSED_OVERLAP] = " with buffers that overlap but are not in place",
     [REFUSED_TAG] = " with a negative tag",
+    [REFUSED_BITWISE] = " with a bitwise operator on a floating-point type",
 };
 
 const char *signature_describe(const signature_t *signature, char text[SIGNATURE_TEXT_BYTES])
@@ -49,12 +56,17 @@ const char *signature_describe(const signature_t *signature, char text[SIGNATURE
     }
 
     const char *dtype = signature->dtype <= COLL_FLOAT64 ? dtype_names[signature->dtype] : "?";
-    const char *op = signature->op <= COLL_MAX ? op_names[signature->op] : ", ?";
-    char rank[24] = "";
-    if (kind >= CALL_SEND || traits->from_root || traits->to_root)
+    const char *op = signature->op <= COLL_BXOR ? op_names[signature->op] : ", ?";
+    char count[64] = "", rank[24] = "";
+    if (!traits->uneven)
+        snprintf(count, sizeof count, "count=%" PRIu64 ", ", signature->count);
+    else if (kind != CALL_ALLTOALLV)
+        snprintf(count, sizeof count, "counts up to %" PRIu64 " with checksum %08x, ",
+                 signature->count, (unsigned)signature->root);
+    if (kind == CALL_SEND || kind == CALL_RECV || traits->from_root || traits->to_root)
         snprintf(rank, sizeof rank, ", %s=%d", kind >= CALL_SEND ? "peer" : "root",
                  signature->root);
-    snprintf(text, SIGNATURE_TEXT_BYTES, "coll_%s(count=%" PRIu64 ", %s%s%s)%s", traits->name,
-             signature->count, dtype, traits->reduces ? op : "", rank, refusal);
+    snprintf(text, SIGNATURE_TEXT_BYTES, "coll_%s(%s%s%s%s)%s", traits->name, count, dtype,
+             traits->reduces ? op : "", rank, refusal);
     return text;
 }

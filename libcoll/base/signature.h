@@ -17,11 +17,15 @@ typedef enum {
     CALL_GATHER,
     CALL_SCATTER,
     CALL_BROADCAST,
+    CALL_REDUCE_SCATTERV,
+    CALL_ALLGATHERV,
+    CALL_ALLTOALLV,
     CALL_SPLIT,     /* runs as an allgather */
     CALL_MEM_ALLOC, /* runs as an allgather */
     CALL_FINALIZE,  /* runs as a barrier */
     CALL_SEND,
     CALL_RECV,
+    CALL_RECV_ANY,
     CALL_KINDS
 } call_kind_t;
 
@@ -35,13 +39,14 @@ typedef enum {
     REFUSED_NULL,
     REFUSED_OVERLAP,
     REFUSED_TAG,
+    REFUSED_BITWISE,
     REFUSED_KINDS
 } refusal_t;
 
 /* Sixteen bytes without padding. Fields that a call lacks are 0. */
 typedef struct {
-    uint64_t count;
-    int32_t root; /* or the peer of a send or receive */
+    uint64_t count; /* the largest, where all ranks give the same uneven counts */
+    int32_t root;   /* or the peer of a send or receive, or a hash of uneven counts */
     uint8_t kind, dtype, op, refused;
 } signature_t;
 
@@ -53,6 +58,7 @@ typedef struct {
     bool to_root;      /* only the root has an output */
     bool input_blocks; /* the input holds one block per rank */
     bool output_blocks;
+    bool uneven; /* the blocks differ in length */
 } call_traits_t;
 
 extern const call_traits_t call_traits[CALL_KINDS];

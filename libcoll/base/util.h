@@ -10,6 +10,8 @@ enum { CACHE_LINE = 64, HOST_BYTES = 72 };
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
 static inline size_t min_size(size_t a, size_t b)
 {
     return a < b ? a : b;

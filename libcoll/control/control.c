@@ -1,14 +1,10 @@
-/* The life of a control: creation, the goodbye, forks and the end. */
+/* The life of a control, and the way to its parts from other threads. */
 #include "libcoll/base/thread.h"
 #include "libcoll/control/state.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
-
-/* How long control_close tries to deliver what is queued. */
-static const double FLUSH_SECONDS = 0.5;
 
 pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
 control_t *all_controls;
@@ -26,7 +22,7 @@ static void after_fork(void)
 /* A child that kept the sockets would hide its parent's death. */
 static void in_forked_child(void)
 {
-    static const verdict_t verdict = {COLL_ERR_ARGUMENT,
+    static const verdict_t verdict = {{.status = COLL_ERR_ARGUMENT},
                                       "a forked child cannot use its parent's communicator"};
     for (control_t *control = all_controls; control; control = control->next) {
         watch_t watch = {0};
@@ -34,8 +30,8 @@ static void in_forked_child(void)
         for (nfds_t i = 0; i < watch.count; i++)
             close(watch.fds[i].fd);
         control->forked = true;
-        control->verdict = verdict;
-        control->status = verdict.status;
+        control->world.verdict = verdict;
+        control->world.status = COLL_ERR_ARGUMENT;
     }
     all_controls = NULL;
     after_fork();
@@ -46,8 +42,7 @@ static void watch_forks(void)
     pthread_atfork(before_fork, after_fork, in_forked_child);
 }
 
-coll_status_t control_create(const settings_t *settings, const call_log_t *calls,
-                             control_t **created)
+coll_status_t control_create(const settings_t *settings, control_t **created)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -55,12 +50,14 @@ coll_status_t control_create(const settings_t *settings, const call_log_t *calls
     if (!control)
         return error_set(COLL_ERR_RESOURCE, "out of memory");
     control->settings = *settings;
-    control->calls = calls;
+    control->gather = (gather_t){&control->tree, .neighbours = &control->neighbours};
+    control->directory = (directory_t){&control->tree, &control->neighbours, NULL};
+    LIST_INSERT_HEAD(&control->groups, &control->world, entry);
     control->fanout = TREE_FANOUT;
     control->probe.peer = -1;
     pthread_cond_init(&control->changed, NULL);
-    control->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (control->wake_fd < 0) {
+    control->neighbours.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (control->neighbours.wake_fd < 0) {
         error_record("cannot open an eventfd: %m");
         free(control);
         return COLL_ERR_RESOURCE;
@@ -74,54 +71,28 @@ coll_status_t control_create(const settings_t *settings, const call_log_t *calls
 
 static void place(control_t *control, int rank, int size)
 {
-    const tree_t *tree = &control->tree;
     control->tree = tree_place(rank, size, control->fanout);
-    control->neighbour_count = FIRST_CHILD + tree->children;
-    control->neighbours[PARENT].rank = tree->parent;
-    for (int i = 0; i < tree->children; i++) {
-        neighbour_t *child = &control->neighbours[FIRST_CHILD + i];
-        child->rank = tree_child(tree, i);
-        child->ranks = tree_child(tree, i + 1) - child->rank;
-    }
-    for (int i = 0; i < size; i++)
-        control->members[i].world_rank = -1;
+    control->world.rank = rank;
+    neighbours_place(&control->neighbours, &control->tree);
     member_t *self = &control->members[rank];
     memcpy(self->host, control->contact.host, HOST_BYTES);
     self->pid = control->contact.pid;
     self->settings = hash_bytes(0, control->settings.agreed, strlen(control->settings.agreed));
     memcpy(&self->random, handshake_start().mine.nonce, sizeof self->random);
-    control->started_at = clock_seconds();
+    control->joining.started_at = clock_seconds();
 }
 
 coll_status_t control_start(control_t *control, int rank, int size)
 {
     control->members = calloc((size_t)size, sizeof *control->members);
-    control->directory = calloc(2 * (size_t)size, sizeof *control->directory);
-    if (!control->members || !control->directory)
+    control->contacts = calloc((size_t)size, sizeof *control->contacts);
+    control->directory.listings = calloc((size_t)size, sizeof(listing_t));
+    if (!control->members || !control->contacts || !control->directory.listings)
         return error_set(COLL_ERR_RESOURCE, "out of memory");
     place(control, rank, size);
     coll_status_t status = thread_start(&control->thread, "coll-control", loop_run, control);
     control->running = !status;
     return status;
-}
-
-/* Also reads what has come: closing over unread data resets the connection. */
-static void flush(control_t *control)
-{
-    double until = clock_seconds() + FLUSH_SECONDS;
-    for (bool queued = true; queued && clock_seconds() < until;) {
-        watch_t watch = {.until = until};
-        for (int i = 0; i < control->neighbour_count; i++) {
-            channel_t *channel = &control->neighbours[i].channel;
-            for (frame_t frame; channel_receive(channel, &frame);)
-                continue;
-            if (channel->queued && !channel->error)
-                channel_watch(channel, &watch);
-        }
-        queued = watch.count > 0;
-        if (queued)
-            watch_sleep(&watch);
-    }
 }
 
 void control_close(control_t *control)
@@ -132,38 +103,35 @@ void control_close(control_t *control)
     pthread_mutex_lock(&control_lock);
     control->stopping = true;
     pthread_mutex_unlock(&control_lock);
-    loop_wake(control);
+    neighbours_wake(&control->neighbours);
     if (control->running)
         pthread_join(control->thread, NULL);
-    flush(control);
+    neighbours_flush(&control->neighbours);
 
     pthread_mutex_lock(&control_lock);
     control_t **entry = &all_controls;
     while (*entry != control)
         entry = &(*entry)->next;
     *entry = control->next;
-    for (int i = 0; i < control->neighbour_count; i++) {
-        channel_close(&control->neighbours[i].channel);
-        free(control->neighbours[i].gathered);
-        free(control->neighbours[i].last_words);
-    }
+    neighbours_close(&control->neighbours);
     listener_close(&control->listener);
-    dial_stop(&control->dial);
+    dial_stop(&control->joining.dial);
     dial_stop(&control->probe.dial);
-    close(control->wake_fd);
     pthread_mutex_unlock(&control_lock);
 
-    directory_free(control);
+    directory_free(&control->directory);
+    gather_free(&control->gather);
     pthread_cond_destroy(&control->changed);
     free(control->roll.report);
     free(control->members);
+    free(control->contacts);
     free(control);
 }
 
 void control_leave(control_t *control)
 {
     pthread_mutex_lock(&control_lock);
-    if (!control->leaving && !control->status) {
+    if (!control->leaving && !control->world.status) {
         control->leaving = true;
         goodbye_advance(control);
     }
@@ -188,4 +156,78 @@ int control_size(const control_t *control)
 uint64_t control_id(const control_t *control)
 {
     return control->members[0].random;
+}
+
+group_t *control_world(control_t *control)
+{
+    return &control->world;
+}
+
+group_t *control_find(const control_t *control, uint64_t id)
+{
+    group_t *group = LIST_FIRST(&control->groups);
+    while (group && group->id != id)
+        group = LIST_NEXT(group, entry);
+    return group;
+}
+
+/* Until something changes, or for a moment. */
+void control_sleep(control_t *control)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_nsec += 100000000;
+    until.tv_sec += until.tv_nsec / 1000000000;
+    until.tv_nsec %= 1000000000;
+    pthread_cond_clockwait(&control->changed, &control_lock, CLOCK_MONOTONIC, &until);
+}
+
+coll_status_t control_gather(control_t *control, const void *mine, size_t bytes, void *all)
+{
+    gather_t *gather = &control->gather;
+    double since = gather->entered ? clock_seconds() : control->joining.started_at;
+    gather_enter(gather, mine, bytes, all);
+    while (!control->world.status) {
+        gather_advance(gather);
+        if (gather->completed == gather->entered)
+            break;
+        waiter_in_setup(control, gather->entered, since);
+        control_sleep(control);
+    }
+    gather_leave(gather);
+    control->world.resumed++;
+    return gather->completed == gather->entered ? COLL_OK : control->world.status;
+}
+
+coll_status_t control_allgather(control_t *control, const void *mine, size_t bytes, void *all)
+{
+    pthread_mutex_lock(&control_lock);
+    coll_status_t status = control_gather(control, mine, bytes, all);
+    pthread_mutex_unlock(&control_lock);
+    return status ? error_set(status, "%s", control->world.verdict.text) : COLL_OK;
+}
+
+coll_status_t control_publish(control_t *control, const void *address, size_t bytes)
+{
+    if (bytes > ADDRESS_BYTES)
+        return error_set(COLL_ERR_TRANSPORT,
+                         "UCX's address has %zu bytes; choose fewer devices with UCX_NET_DEVICES",
+                         bytes);
+    pthread_mutex_lock(&control_lock);
+    bool published = directory_publish(&control->directory, address, bytes);
+    pthread_mutex_unlock(&control_lock);
+    return published ? COLL_OK : error_set(COLL_ERR_RESOURCE, "out of memory");
+}
+
+const void *control_lookup(control_t *control, int rank)
+{
+    const listing_t *listing = &control->directory.listings[rank];
+    if (!listing->entry && listing->requested)
+        return NULL;
+    /* Under the lock, so that a verdict that came with the address has been read too. */
+    pthread_mutex_lock(&control_lock);
+    directory_request(&control->directory, rank);
+    const entry_t *entry = control->world.status ? NULL : listing->entry;
+    pthread_mutex_unlock(&control_lock);
+    return entry ? entry->value : NULL;
 }

@@ -1,105 +1,78 @@
-/* The set-up allgather: records go up the tree, and the whole table comes down. */
-#include "libcoll/control/state.h"
+#include "libcoll/control/gather.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-static void deliver(control_t *control, const void *table)
+static void deliver(gather_t *gather, const void *table)
 {
-    gather_t *gather = &control->gather;
-    size_t bytes = gather->bytes * (size_t)control->tree.size;
-    loop_tell(control, FIRST_CHILD, NULL, MESSAGE_TABLE, table, bytes);
+    size_t bytes = gather->bytes * (size_t)gather->tree->size;
+    neighbours_tell(gather->neighbours, FIRST_CHILD, NULL, MESSAGE_TABLE, table, bytes);
     memmove(gather->all, table, bytes);
     gather->completed++;
-    pthread_cond_broadcast(&control->changed);
+}
+
+void gather_enter(gather_t *gather, const void *mine, size_t bytes, void *all)
+{
+    gather->entered++;
+    gather->mine = mine;
+    gather->bytes = bytes;
+    gather->all = all;
+}
+
+void gather_leave(gather_t *gather)
+{
+    gather->mine = gather->all = NULL;
 }
 
 /* The caller's table serves to put the subtree's records together. */
-static void pass_up(control_t *control)
+void gather_advance(gather_t *gather)
 {
-    gather_t *gather = &control->gather;
-    const tree_t *tree = &control->tree;
-    neighbour_t *parent = &control->neighbours[PARENT];
-    bool ready = gather->mine && (tree->parent < 0 || parent->joined);
-    for (int i = FIRST_CHILD; i < control->neighbour_count; i++)
-        ready &= control->neighbours[i].gathered != NULL;
+    const tree_t *tree = gather->tree;
+    neighbours_t *neighbours = gather->neighbours;
+    bool ready = gather->mine && (tree->parent < 0 || neighbours->at[PARENT].joined);
+    for (int i = FIRST_CHILD; i < neighbours->count; i++)
+        ready &= gather->children[i].records != NULL;
     if (!ready)
         return;
     char *table = gather->all, *subtree = table + (size_t)tree->rank * gather->bytes;
     memmove(subtree, gather->mine, gather->bytes);
     gather->mine = NULL;
-    for (int i = FIRST_CHILD; i < control->neighbour_count; i++) {
-        neighbour_t *child = &control->neighbours[i];
-        if (child->gathered_bytes != (size_t)child->ranks * gather->bytes) {
-            verdict_lost_neighbour(control, child, EPROTO);
+    for (int i = FIRST_CHILD; i < neighbours->count; i++) {
+        neighbour_t *child = &neighbours->at[i];
+        if (gather->children[i].bytes != (size_t)child->ranks * gather->bytes) {
+            child->channel.error = EPROTO;
+            neighbours_wake(neighbours);
             return;
         }
-        memcpy(table + (size_t)child->rank * gather->bytes, child->gathered, child->gathered_bytes);
-        free(child->gathered);
-        child->gathered = NULL;
+        memcpy(table + (size_t)child->rank * gather->bytes, gather->children[i].records,
+               gather->children[i].bytes);
+        free(gather->children[i].records);
+        gather->children[i].records = NULL;
     }
     if (tree->parent < 0)
-        deliver(control, table);
-    channel_send(&parent->channel, MESSAGE_GATHER, subtree,
-                 (size_t)(tree->end - tree->rank) * gather->bytes);
-    if (parent->channel.queued || parent->channel.error)
-        loop_wake(control);
+        deliver(gather, table);
+    neighbours_send(neighbours, PARENT, MESSAGE_GATHER, subtree,
+                    (size_t)(tree->end - tree->rank) * gather->bytes);
 }
 
-void gather_receive(control_t *control, neighbour_t *from, const frame_t *frame)
+void gather_receive(gather_t *gather, neighbour_t *from, const frame_t *frame)
 {
-    const gather_t *gather = &control->gather;
     if (frame->type == MESSAGE_GATHER) {
-        free(from->gathered);
-        from->gathered = channel_take(&from->channel);
-        from->gathered_bytes = frame->size;
-        pass_up(control);
+        ptrdiff_t i = from - gather->neighbours->at;
+        free(gather->children[i].records);
+        gather->children[i].records = channel_take(&from->channel);
+        gather->children[i].bytes = frame->size;
+        gather_advance(gather);
     } else if (gather->all && gather->completed < gather->entered &&
-               frame->size == gather->bytes * (size_t)control->tree.size) {
-        deliver(control, frame->body);
+               frame->size == gather->bytes * (size_t)gather->tree->size) {
+        deliver(gather, frame->body);
     } else {
         from->channel.error = EPROTO;
     }
 }
 
-/* Gives up the lock until something changes, or for a moment. */
-void gather_sleep(control_t *control)
+void gather_free(gather_t *gather)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += 100000000;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
-    pthread_cond_clockwait(&control->changed, &control_lock, CLOCK_MONOTONIC, &until);
-}
-
-coll_status_t gather_wait(control_t *control, control_t *parent, const void *mine, size_t bytes,
-                          void *all)
-{
-    gather_t *gather = &control->gather;
-    double since = gather->entered ? clock_seconds() : control->started_at;
-    *gather = (gather_t){gather->entered + 1, gather->completed, mine, all, bytes};
-    while (!control->status) {
-        pass_up(control);
-        if (gather->completed == gather->entered)
-            break;
-        waiter_in_setup(control, gather->entered, since);
-        if (parent && parent->status)
-            verdict_give(control, &parent->verdict, NULL);
-        else
-            gather_sleep(control);
-    }
-    gather->mine = gather->all = NULL;
-    control->waiter.wait = WAIT_NONE;
-    if (gather->completed == gather->entered)
-        return COLL_OK;
-    return error_set((coll_status_t)control->status, "%s", control->verdict.text);
-}
-
-coll_status_t control_allgather(control_t *control, const void *mine, size_t bytes, void *all)
-{
-    pthread_mutex_lock(&control_lock);
-    coll_status_t status = gather_wait(control, NULL, mine, bytes, all);
-    pthread_mutex_unlock(&control_lock);
-    return status;
+    for (int i = 0; i < NEIGHBOURS; i++)
+        free(gather->children[i].records);
 }

@@ -1,6 +1,7 @@
-/* Forming the tree: through a wireup in coll_init, or from gathered contacts in coll_split. */
+/* Forming the tree, through a wireup. */
 #include "libcoll/base/typos.h"
 #include "libcoll/control/state.h"
+#include "libcoll/judge/words.h"
 #include "libcoll/wireup/wireup.h"
 
 #include <assert.h>
@@ -8,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static_assert(sizeof(contact_t) == sizeof(control_contact_t), "a contact has no spare bytes");
+static_assert(sizeof(contact_t) <= GATHER_BYTES, "contacts are gathered");
 static_assert(sizeof(member_t) <= GATHER_BYTES, "members are gathered");
 
 /* How long one wait in a wireup may keep this rank from noticing a verdict. */
@@ -42,54 +43,57 @@ static void call_parent(control_t *control, const contact_t *contact)
     member_t *parent = &control->members[control->tree.parent];
     memcpy(parent->host, contact->host, HOST_BYTES);
     parent->pid = contact->pid;
-    control->dialled_at = clock_seconds();
-    loop_call(control, &control->dial, contact);
-    loop_wake(control);
+    control->joining.dialled_at = clock_seconds();
+    loop_call(control, &control->joining.dial, contact);
+    neighbours_wake(&control->neighbours);
 }
 
 /* One try, during which the lock is given up. */
 static void look_for_parent(control_t *control, wireup_t *wireup)
 {
     contact_t contact;
-    waiter_in_setup(control, 1, control->started_at);
+    waiter_in_setup(control, 1, control->joining.started_at);
     pthread_mutex_unlock(&control_lock);
     coll_status_t status = wireup->get(wireup, control->tree.parent, &contact, SLICE);
     pthread_mutex_lock(&control_lock);
-    memcpy(control->obstacle, wireup->obstacle, sizeof control->obstacle);
+    memcpy(control->joining.obstacle, wireup->obstacle, sizeof control->joining.obstacle);
     if (!status) {
         call_parent(control, &contact);
     } else if (status != COLL_ERR_TIMEOUT) {
-        verdict_t verdict = {.status = status};
-        verdict_add(&verdict, "%s", coll_last_error());
-        control->parent_lost = true;
+        verdict_t verdict = {.finding = finding_of(status, CAUSE_OWN, -1, -1)};
+        snprintf(verdict.text, sizeof verdict.text, "%s", coll_last_error());
+        control->joining.parent_lost = true;
         verdict_give(control, &verdict, NULL);
     }
 }
 
 static bool lacks_parent_contact(const control_t *control)
 {
-    return control->tree.parent >= 0 && control->dialled_at == 0 && !control->parent_lost;
+    return control->tree.parent >= 0 && control->joining.dialled_at == 0 &&
+           !control->joining.parent_lost;
 }
 
 static bool all_neighbours_know(const control_t *control)
 {
-    bool all = control->tree.parent < 0 || control->parent_lost || control->neighbours->joined;
-    for (int i = FIRST_CHILD; i < control->neighbour_count; i++)
-        all &= control->neighbours[i].joined;
+    bool all = control->tree.parent < 0 || control->joining.parent_lost ||
+               control->neighbours.at[PARENT].joined;
+    for (int i = FIRST_CHILD; i < control->neighbours.count; i++)
+        all &= control->neighbours.at[i].joined;
     return all;
 }
 
 static void linger(control_t *control, wireup_t *wireup)
 {
-    double until =
-        fmax(control->started_at + LINGER_FROM_START, clock_seconds() + LINGER_FROM_VERDICT);
+    double until = fmax(control->joining.started_at + LINGER_FROM_START,
+                        clock_seconds() + LINGER_FROM_VERDICT);
     if (wireup->fail)
-        wireup->fail(wireup, control->verdict.status, control->verdict.text, until);
+        wireup->fail(wireup, control->world.verdict.finding.status, control->world.verdict.text,
+                     until);
     while (!all_neighbours_know(control) && clock_seconds() < until) {
         if (lacks_parent_contact(control))
             look_for_parent(control, wireup);
         else
-            gather_sleep(control);
+            control_sleep(control);
     }
 }
 
@@ -99,23 +103,31 @@ static coll_status_t refuse_settings(control_t *control)
     char(*settings)[SETTING_BYTES] = calloc((size_t)control->tree.size, SETTING_BYTES);
     if (!settings) {
         verdict_own_failure(control, COLL_ERR_RESOURCE, "out of memory");
-    } else if (!gather_wait(control, NULL, control->settings.agreed, SETTING_BYTES, settings)) {
-        verdict_t verdict;
-        judge_settings(control->members, control->tree.size, settings, &verdict);
+    } else if (!control_gather(control, control->settings.agreed, SETTING_BYTES, settings)) {
+        roll_t roll = {control->tree.size, control->members, .settings = settings};
+        finding_t finding = judge_settings(&roll);
+        verdict_t verdict = words_for(&finding, &roll, NULL);
         verdict_give(control, &verdict, NULL);
     }
     free(settings);
-    return control->status;
+    return control->world.status;
 }
 
-static coll_status_t gather_members(control_t *control, control_t *parent)
+/* With every rank's contact, survivors can find each other when the tree is broken. */
+static coll_status_t gather_members(control_t *control)
 {
     member_t *members = control->members;
+    contact_t *contacts = control->contacts;
     coll_status_t status =
-        gather_wait(control, parent, &members[control->tree.rank], sizeof *members, members);
+        control_gather(control, &members[control->tree.rank], sizeof *members, members);
     for (int rank = 1; !status && rank < control->tree.size; rank++)
         if (members[rank].settings != members[0].settings)
             return refuse_settings(control);
+    if (!status)
+        status = control_gather(control, &control->contact, sizeof *contacts, contacts);
+    for (int rank = 0; rank < control->tree.size; rank++)
+        if (!contact_decode(&contacts[rank], &contacts[rank], sizeof *contacts))
+            contacts[rank] = (contact_t){0};
     return status;
 }
 
@@ -124,13 +136,19 @@ static void log_join(const control_t *control, const char *wireup)
     char address[ADDRESS_TEXT_BYTES], parent[32 + ADDRESS_TEXT_BYTES] = "";
     if (control->tree.parent >= 0)
         snprintf(parent, sizeof parent, ", joined rank %d at %s", control->tree.parent,
-                 contact_describe(&control->dial.contact, control->dial.address, address));
+                 contact_describe(&control->joining.dial.contact, control->joining.dial.address,
+                                  address));
     log_info(control->tree.rank, "wireup %s, %d rank%s, on %s%s", wireup, control->tree.size,
              control->tree.size == 1 ? "" : "s", control->contact.host, parent);
 }
 
+typedef struct {
+    coll_status_t status;
+    char text[ERROR_TEXT_BYTES];
+} failure_t;
+
 /* `failure` is this rank's own, if it has one. It joins all the same, to tell the others. */
-static coll_status_t join_world(control_t *control, wireup_t *wireup, const verdict_t *failure)
+static coll_status_t join_world(control_t *control, wireup_t *wireup, const failure_t *failure)
 {
     coll_status_t status = control_start(control, wireup->rank, wireup->size);
     if (!status && wireup->size > 1)
@@ -138,33 +156,33 @@ static coll_status_t join_world(control_t *control, wireup_t *wireup, const verd
     if (status)
         return status;
     pthread_mutex_lock(&control_lock);
-    control->advice = wireup->advice;
+    control->joining.advice = wireup->advice;
     if (failure->status)
         verdict_own_failure(control, failure->status, failure->text);
-    while (lacks_parent_contact(control) && !control->status)
+    while (lacks_parent_contact(control) && !control->world.status)
         look_for_parent(control, wireup);
-    status = gather_members(control, NULL);
+    status = gather_members(control);
     if (status)
         linger(control, wireup);
     pthread_mutex_unlock(&control_lock);
     if (status)
-        return error_set(status, "%s", control->verdict.text);
+        return error_set(status, "%s", control->world.verdict.text);
     if (control->settings.log)
         log_join(control, wireup->name);
     return COLL_OK;
 }
 
 /* Keeps the first failure, whose message later steps would overwrite. */
-static coll_status_t note(verdict_t *failure, coll_status_t status)
+static coll_status_t note(failure_t *failure, coll_status_t status)
 {
     if (status && !failure->status) {
         failure->status = status;
-        verdict_add(failure, "%s", coll_last_error());
+        snprintf(failure->text, sizeof failure->text, "%s", coll_last_error());
     }
     return status;
 }
 
-static coll_status_t prepare(control_t *control, int size, verdict_t *failure)
+static coll_status_t prepare(control_t *control, int size, failure_t *failure)
 {
     long fanout = TREE_FANOUT;
     note(failure, setting_integer("COLL_TEST_FANOUT", 1, TREE_FANOUT, &fanout));
@@ -176,11 +194,10 @@ static coll_status_t prepare(control_t *control, int size, verdict_t *failure)
 }
 
 coll_status_t control_open(const coll_config_t *config, settings_t *settings,
-                           const call_log_t *calls, coll_status_t setup, control_t **control)
+                           coll_status_t setup, control_t **control)
 {
-    verdict_t failure = {0}, earlier = {0};
+    failure_t failure = {0};
     note(&failure, setup);
-    verdict_add(&earlier, "%s", coll_last_error());
     wireup_t *wireup = NULL;
     control_t *created = NULL;
     coll_status_t status = wireup_open(config, &wireup);
@@ -188,7 +205,7 @@ coll_status_t control_open(const coll_config_t *config, settings_t *settings,
         typos_report();
     if (!status) {
         settings->loopback = wireup->loopback;
-        status = control_create(settings, calls, &created);
+        status = control_create(settings, &created);
         if (!status)
             status = prepare(created, wireup->size, &failure);
         if (!status)
@@ -198,69 +215,8 @@ coll_status_t control_open(const coll_config_t *config, settings_t *settings,
     note(&failure, status);
     if (failure.status) {
         control_close(created);
-        return error_set((coll_status_t)failure.status, "%s", failure.text);
+        return error_set(failure.status, "%s", failure.text);
     }
-    error_record("%s", earlier.text); /* A wireup that was tried in vain is no failure. */
     *control = created;
     return COLL_OK;
-}
-
-coll_status_t control_listen(const settings_t *settings, const call_log_t *calls,
-                             control_t **control, control_contact_t *contact)
-{
-    control_t *created;
-    coll_status_t status = control_create(settings, calls, &created);
-    if (status)
-        return status;
-    status = listen_on(created, settings->net);
-    if (status) {
-        control_close(created);
-        return status;
-    }
-    memcpy(contact, &created->contact, sizeof *contact);
-    *control = created;
-    return COLL_OK;
-}
-
-static int world_rank_of(const control_t *parent, int rank)
-{
-    return parent->members[rank].world_rank >= 0 ? parent->members[rank].world_rank : rank;
-}
-
-/* So that a member that fails during the join is named in full. */
-static void introduce(member_t *member, const control_t *parent, const contact_t *contact)
-{
-    memcpy(member->host, contact->host, HOST_BYTES);
-    member->pid = contact->pid;
-    for (int rank = 0; rank < parent->tree.size && member->world_rank < 0; rank++)
-        if (parent->members[rank].pid == member->pid &&
-            memcmp(parent->members[rank].host, member->host, HOST_BYTES) == 0)
-            member->world_rank = world_rank_of(parent, rank);
-}
-
-coll_status_t control_join(control_t *control, control_t *parent, int rank, int size,
-                           const control_contact_t *contacts)
-{
-    control->fanout = parent->fanout;
-    pthread_mutex_lock(&control_lock);
-    coll_status_t status = control_start(control, rank, size);
-    if (!status)
-        control->members[rank].world_rank = world_rank_of(parent, parent->tree.rank);
-    for (int other = 0; !status && other < size; other++) {
-        contact_t contact;
-        if (!contact_decode(&contact, &contacts[other], sizeof contact)) {
-            status = error_set(COLL_ERR_PEER, "member %d of the split has no address", other);
-            break;
-        }
-        introduce(&control->members[other], parent, &contact);
-        if (other == control->tree.parent)
-            call_parent(control, &contact);
-    }
-    /* Members that have not joined can be told only through the parent. */
-    if (status)
-        verdict_own_failure(parent, status, coll_last_error());
-    else if ((status = gather_members(control, parent)))
-        verdict_pass_on(control, parent);
-    pthread_mutex_unlock(&control_lock);
-    return status;
 }

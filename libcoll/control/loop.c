@@ -4,16 +4,12 @@
 #include <assert.h>
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
 static_assert(2 + LISTENER_CALLERS + NEIGHBOURS + 2 * CONTACT_ADDRESSES <= WATCH_CAPACITY,
               "a watch holds all descriptors of a control");
-
-void loop_wake(const control_t *control)
-{
-    eventfd_write(control->wake_fd, 1);
-}
 
 void loop_call(const control_t *control, dial_t *dial, const contact_t *contact)
 {
@@ -21,34 +17,21 @@ void loop_call(const control_t *control, dial_t *dial, const contact_t *contact)
     dial_start(dial, &route, hmac_key(contact->nonce, NONCE_BYTES));
 }
 
-/* Sends to the neighbours from `first` on. */
-void loop_tell(control_t *control, int first, const neighbour_t *except, message_t type,
-               const void *body, size_t size)
-{
-    for (int i = first; i < control->neighbour_count; i++) {
-        channel_t *channel = &control->neighbours[i].channel;
-        if (&control->neighbours[i] != except)
-            channel_send(channel, type, body, size);
-        if (channel->queued || channel->error)
-            loop_wake(control);
-    }
-}
-
 static void finish_goodbye(control_t *control)
 {
-    loop_tell(control, FIRST_CHILD, NULL, MESSAGE_GOODBYE, NULL, 0);
+    neighbours_tell(&control->neighbours, FIRST_CHILD, NULL, MESSAGE_GOODBYE, NULL, 0);
     control->left = true;
 }
 
 void goodbye_advance(control_t *control)
 {
     bool all = control->leaving;
-    for (int i = FIRST_CHILD; i < control->neighbour_count; i++)
-        all &= control->neighbours[i].leaving;
+    for (int i = FIRST_CHILD; i < control->neighbours.count; i++)
+        all &= control->neighbours.at[i].leaving;
     if (all && control->tree.parent < 0)
         finish_goodbye(control);
     else if (all)
-        channel_send(&control->neighbours[PARENT].channel, MESSAGE_GOODBYE, NULL, 0);
+        channel_send(&control->neighbours.at[PARENT].channel, MESSAGE_GOODBYE, NULL, 0);
 }
 
 static void dispatch(control_t *control, neighbour_t *from, const frame_t *frame)
@@ -56,11 +39,12 @@ static void dispatch(control_t *control, neighbour_t *from, const frame_t *frame
     switch (frame->type) {
     case MESSAGE_GATHER:
     case MESSAGE_TABLE:
-        gather_receive(control, from, frame);
+        gather_receive(&control->gather, from, frame);
+        pthread_cond_broadcast(&control->changed);
         break;
     case MESSAGE_WANT:
     case MESSAGE_ENTRY:
-        directory_receive(control, from, frame);
+        directory_receive(&control->directory, from, frame);
         break;
     case MESSAGE_VERDICT:
         verdict_give(control, frame->body, from);
@@ -88,7 +72,7 @@ static void serve_neighbour(control_t *control, neighbour_t *neighbour)
     for (frame_t frame; channel_receive(channel, &frame);) {
         if (!message_valid(&frame, control->tree.size, neighbour->ranks))
             channel->error = EPROTO;
-        else if (!control->status && !control->left)
+        else if (!control->world.status && !control->left)
             dispatch(control, neighbour, &frame);
     }
     int error = channel->error;
@@ -105,8 +89,9 @@ static void attach(control_t *control, neighbour_t *neighbour, channel_t *channe
     neighbour->channel = channel_move(channel);
     neighbour->channel.limit = message_limit(control->tree.size);
     neighbour->joined = true;
-    if (control->status)
-        channel_send(&neighbour->channel, MESSAGE_VERDICT, &control->verdict, sizeof(verdict_t));
+    if (control->world.status)
+        channel_send(&neighbour->channel, MESSAGE_VERDICT, &control->world.verdict,
+                     sizeof(verdict_t));
     pthread_cond_broadcast(&control->changed);
 }
 
@@ -117,15 +102,18 @@ static void admit_child(void *context, channel_t *channel, const frame_t *frame)
     if (frame->type != MESSAGE_JOIN || !message_valid(frame, control->tree.size, 1))
         return;
     const join_t *join = frame->body;
-    neighbour_t *child = &control->neighbours[FIRST_CHILD + tree_route(&control->tree, join->rank)];
-    verdict_t refusal = {.status = COLL_ERR_CONFIG};
+    neighbour_t *child =
+        &control->neighbours.at[FIRST_CHILD + tree_route(&control->tree, join->rank)];
+    verdict_t refusal = {.finding = finding_of(COLL_ERR_CONFIG, CAUSE_OWN, -1, -1)};
     if (join->size != control->tree.size || !child->ranks || child->rank != join->rank) {
-        verdict_add(&refusal, "rank %d of %d cannot join ", join->rank, join->size);
-        verdict_add_rank(&refusal, control->members, control->tree.rank);
-        verdict_add(&refusal, " of %d; give all ranks the same size", control->tree.size);
+        snprintf(refusal.text, sizeof refusal.text,
+                 "rank %d of %d cannot join rank %d (%s) of %d; give all ranks the same size",
+                 join->rank, join->size, control->tree.rank, control->contact.host,
+                 control->tree.size);
     } else if (child->joined) {
-        verdict_add_rank(&refusal, control->members, child->rank);
-        verdict_add(&refusal, " has joined already; give each process its own rank");
+        snprintf(refusal.text, sizeof refusal.text,
+                 "rank %d (%.*s) has joined already; give each process its own rank", child->rank,
+                 HOST_BYTES, control->members[child->rank].host);
     } else {
         control->members[child->rank] = join->member;
         attach(control, child, channel);
@@ -136,7 +124,7 @@ static void admit_child(void *context, channel_t *channel, const frame_t *frame)
 
 static void call_parent(control_t *control)
 {
-    dial_t *dial = &control->dial;
+    dial_t *dial = &control->joining.dial;
     channel_t channel = {0};
     if (!dial_advance(dial, &channel))
         return;
@@ -144,7 +132,7 @@ static void call_parent(control_t *control)
         join_t join = {control->tree.rank, control->tree.size,
                        control->members[control->tree.rank]};
         channel_send(&channel, MESSAGE_JOIN, &join, sizeof join);
-        attach(control, &control->neighbours[PARENT], &channel);
+        attach(control, &control->neighbours.at[PARENT], &channel);
     } else if (dial->error == EPIPE || dial->error == ECONNRESET || dial->error == ETIMEDOUT) {
         /* A crowded listener evicts its callers, and a network may come back. */
         contact_t contact = dial->contact;
@@ -156,16 +144,18 @@ static void call_parent(control_t *control)
 
 static void serve(control_t *control, watch_t *watch)
 {
-    eventfd_read(control->wake_fd, &(eventfd_t){0});
+    eventfd_read(control->neighbours.wake_fd, &(eventfd_t){0});
     listener_serve(&control->listener, admit_child, control);
     if (control->listener.error && !control->gather.completed) {
-        error_record("cannot accept a connection: %s", strerror(control->listener.error));
-        verdict_own_failure(control, COLL_ERR_RESOURCE, coll_last_error());
+        char text[128];
+        snprintf(text, sizeof text, "cannot accept a connection: %s",
+                 strerror(control->listener.error));
+        verdict_own_failure(control, COLL_ERR_RESOURCE, text);
     }
     call_parent(control);
-    for (int i = 0; i < control->neighbour_count; i++)
-        serve_neighbour(control, &control->neighbours[i]);
-    if (control->status || control->left) {
+    for (int i = 0; i < control->neighbours.count; i++)
+        serve_neighbour(control, &control->neighbours.at[i]);
+    if (control->world.status || control->left) {
         dial_stop(&control->probe.dial);
         return;
     }
@@ -175,12 +165,12 @@ static void serve(control_t *control, watch_t *watch)
 
 void loop_watch(const control_t *control, watch_t *watch)
 {
-    watch_add(watch, control->wake_fd, POLLIN);
+    watch_add(watch, control->neighbours.wake_fd, POLLIN);
     listener_watch(&control->listener, watch);
-    dial_watch(&control->dial, watch);
+    dial_watch(&control->joining.dial, watch);
     dial_watch(&control->probe.dial, watch);
-    for (int i = 0; i < control->neighbour_count; i++)
-        channel_watch(&control->neighbours[i].channel, watch);
+    for (int i = 0; i < control->neighbours.count; i++)
+        channel_watch(&control->neighbours.at[i].channel, watch);
 }
 
 void *loop_run(void *argument)

@@ -12,11 +12,10 @@ static bool is_rank_or_none(int32_t rank, int size)
 
 static bool record_valid(const record_t *record, int size)
 {
-    int32_t peer = record->waiting.root;
-    return record->presence < PRESENCE_KINDS && record->wait < WAIT_KINDS &&
+    return record->presence < PRESENCE_KINDS && record->wait.kind < WAIT_KINDS &&
+           is_rank_or_none(record->rank, size) && is_rank_or_none(record->wait.peer, size) &&
            is_rank_or_none(record->awaited, size) && is_rank_or_none(record->unreachable, size) &&
-           record->witness >= 0 && record->witness < size &&
-           (record->wait != WAIT_MESSAGE || (peer >= 0 && peer < size));
+           record->witness >= 0 && record->witness < size;
 }
 
 static bool is_text(const verdict_t *verdict)
@@ -39,9 +38,10 @@ static bool report_valid(const frame_t *frame, int size, int ranks)
 
 static bool verdict_valid(const frame_t *frame)
 {
-    const verdict_t *verdict = frame->body;
-    return frame->size == sizeof *verdict && verdict->status > COLL_OK &&
-           verdict->status <= COLL_ERR_ABORTED && is_text(verdict);
+    const finding_t *finding = frame->body;
+    return frame->size == sizeof(verdict_t) && finding->status > COLL_OK &&
+           finding->status <= COLL_ERR_ABORTED && finding->alike.count <= RANK_RUNS &&
+           is_text(frame->body);
 }
 
 static bool holds_records(const frame_t *frame, int ranks)
@@ -49,9 +49,9 @@ static bool holds_records(const frame_t *frame, int ranks)
     return frame->size % (uint32_t)ranks == 0 && frame->size / (uint32_t)ranks <= GATHER_BYTES;
 }
 
-static bool has_key(const frame_t *frame, int size)
+static bool has_rank(const frame_t *frame, int size)
 {
-    return *(const uint32_t *)frame->body < 2 * (uint32_t)size;
+    return *(const uint32_t *)frame->body < (uint32_t)size;
 }
 
 bool message_valid(const frame_t *frame, int size, int ranks)
@@ -65,15 +65,15 @@ bool message_valid(const frame_t *frame, int size, int ranks)
     case MESSAGE_TABLE:
         return !up && holds_records(frame, size);
     case MESSAGE_WANT:
-        return frame->size == sizeof(uint32_t) && has_key(frame, size);
+        return frame->size == sizeof(uint32_t) && has_rank(frame, size);
     case MESSAGE_ENTRY:
-        return frame->size >= sizeof(entry_t) && has_key(frame, size);
+        return frame->size >= sizeof(entry_t) && has_rank(frame, size);
     case MESSAGE_STALLED:
-        return up && frame->size == 0;
+        return up && frame->size % sizeof(uint64_t) == 0;
     case MESSAGE_HEARD:
         return !up && frame->size == 0;
     case MESSAGE_ROLL_CALL:
-        return !up && frame->size == sizeof(uint64_t);
+        return !up && frame->size == sizeof(question_t);
     case MESSAGE_REPORT:
         return up && report_valid(frame, size, ranks);
     case MESSAGE_VERDICT:

@@ -6,20 +6,20 @@
 #include "libcoll/judge/judge.h"
 #include "libcoll/socket/channel.h"
 
-enum { GATHER_BYTES = 256, ADDRESS_BYTES = 1 << 20 };
+enum { GATHER_BYTES = 256, ADDRESS_BYTES = 1 << 20, MOST_WANTED = 256 };
 
 typedef enum {
     MESSAGE_JOIN,       /* up, first: join_t */
     MESSAGE_GATHER,     /* up: a set-up record for each rank of the subtree */
     MESSAGE_TABLE,      /* down: those of all ranks */
-    MESSAGE_WANT,       /* towards the owner: a uint32_t key of the directory */
-    MESSAGE_ENTRY,      /* back: the key, four unused bytes and the value */
-    MESSAGE_STALLED,    /* up: asks for a roll call */
+    MESSAGE_WANT,       /* towards the owner: a uint32_t, the rank whose address is wanted */
+    MESSAGE_ENTRY,      /* back: entry_t */
+    MESSAGE_STALLED,    /* up: the uint64_t ids of groups that need a roll call */
     MESSAGE_HEARD,      /* down: confirms that */
-    MESSAGE_ROLL_CALL,  /* down: a uint64_t, the collective to quote, or 0 */
+    MESSAGE_ROLL_CALL,  /* down: question_t */
     MESSAGE_REPORT,     /* up: report_t */
     MESSAGE_VERDICT,    /* to all: verdict_t */
-    MESSAGE_LAST_WORDS, /* to neighbours: the verdict_t of the sender's other communicator */
+    MESSAGE_LAST_WORDS, /* to neighbours: the verdict_t of one of the sender's communicators */
     MESSAGE_GOODBYE,    /* up: the subtree has said goodbye; down: all have */
     MESSAGE_KINDS
 } message_t;
@@ -30,13 +30,19 @@ typedef struct {
 } join_t;
 
 typedef struct {
+    uint64_t group;
+    uint64_t quote; /* the collective whose signature to give, or 0 */
+    uint64_t other; /* a second group, or 0 */
+} question_t;
+
+typedef struct {
     history_t history;
     verdict_t earlier;  /* of another communicator, if a rank finalizes this one because of it */
     record_t records[]; /* of the subtree */
 } report_t;
 
 typedef struct {
-    uint32_t key, unused;
+    uint32_t rank, unused;
     unsigned char value[];
 } entry_t;
 

@@ -1,4 +1,3 @@
-/* This rank's own stall: when it asks for a roll call, and what it answers to one. */
 #include "libcoll/base/descriptors.h"
 #include "libcoll/control/state.h"
 
@@ -7,27 +6,30 @@
 /* A longer gap between reports means that the waiting thread did not run. */
 static const double LONGEST_GAP = 1.5;
 
-/* Roll calls come at most this often, and after a lost link exactly so. */
-static const double SHORTEST_INTERVAL = 0.15;
+/* Roll calls come at most this often: after a lost transport, and for a while after a deadline. */
+static const double SHORTEST_INTERVAL = 0.15, HURRY = 5;
 
-/* How long a lost link waits for the death or verdict that would explain it. */
-static const double LOST_LINK_GRACE = 3;
+static const double LOSS_GRACE = 3;
 
 /* Peers are called this long before the deadline, and count as unreachable after the second. */
 static const double PROBE_LEAD = 5, PROBE_PATIENCE = 0.7;
 
-static uint64_t count_moves(const control_t *control)
+/* A thread's wait goes on, whatever else moves on its communicator. */
+static uint64_t mark_of(const group_t *group)
 {
-    const call_log_t *log = control->calls;
-    return log->started + log->completed + log->collective_moves + log->message_moves +
-           control->gather.entered;
+    return group->waiter.stall.wait.background ? group_moves(group) : group->resumed;
 }
 
-static bool is_waiting(const control_t *control, double now)
+static bool is_waiting(const group_t *group, double now)
 {
-    const waiter_t *waiter = &control->waiter;
-    return waiter->wait != WAIT_NONE && now - waiter->reported_at < LONGEST_GAP &&
-           waiter->moves == count_moves(control);
+    const waiter_t *waiter = &group->waiter;
+    return waiter->stall.wait.kind != WAIT_NONE && now - waiter->reported_at < LONGEST_GAP &&
+           waiter->mark == mark_of(group);
+}
+
+static bool is_blocked(const group_t *group, double now)
+{
+    return is_waiting(group, now) && !group->waiter.stall.wait.background;
 }
 
 /* A job that was suspended as a whole has lost no time. */
@@ -40,76 +42,74 @@ static double stalled_since(const waiter_t *waiter)
 static double next_request(const waiter_t *waiter)
 {
     double since = stalled_since(waiter), timeout = waiter->stall.timeout;
-    double regular = fmax(since, waiter->asked_at) + fmin(1, timeout / 4);
-    return fmax(fmin(regular, since + timeout), waiter->asked_at + SHORTEST_INTERVAL);
+    double next = fmax(since, waiter->asked_at) + fmin(1, timeout / 4);
+    if (waiter->asked_at < since + timeout + HURRY)
+        next = fmin(next, since + timeout);
+    return fmax(next, waiter->asked_at + SHORTEST_INTERVAL);
 }
 
-void waiter_report(control_t *control, wait_t wait, const stall_t *stall)
+static void report(control_t *control, group_t *group, const stall_t *stall)
 {
-    waiter_t *waiter = &control->waiter;
+    waiter_t *waiter = &group->waiter;
     double now = clock_seconds();
-    if (stall->since != waiter->stall.since)
+    if (stall->wait.background && is_blocked(group, now))
+        return;
+    if (stall->since != waiter->stall.since) {
         waiter->suspended = 0;
+        waiter->probed = false;
+    }
     waiter->suspended += fmax(now - fmax(stall->since, waiter->reported_at) - LONGEST_GAP, 0);
     waiter->stall = *stall;
-    waiter->wait = wait;
+    waiter->stall.wait.group = group->id;
     waiter->reported_at = now;
-    waiter->moves = count_moves(control);
-    if (now >= next_request(waiter) && !control->status)
-        loop_wake(control);
+    waiter->mark = mark_of(group);
+    if (!stall->wait.background && now >= next_request(waiter) && !group->status)
+        neighbours_wake(&control->neighbours);
 }
 
 void waiter_in_setup(control_t *control, uint64_t step, double since)
 {
-    stall_t stall = {since, control->settings.timeout, step, .send_peer = -1, .recv_peer = -1};
-    waiter_report(control, WAIT_SETUP, &stall);
+    stall_t stall = {
+        {.number = step, .kind = WAIT_SETUP}, since, control->settings.timeout, -1, -1};
+    report(control, &control->world, &stall);
 }
 
-void control_stalled(control_t *control, const stall_t *stall)
+void control_stalled(control_t *control, group_t *group, const stall_t *stall)
 {
     if (pthread_mutex_trylock(&control_lock))
         return;
-    bool message = stall->signature.kind == CALL_SEND || stall->signature.kind == CALL_RECV;
-    waiter_report(control,
-                  stall->number ? WAIT_COLLECTIVE
-                  : message     ? WAIT_MESSAGE
-                                : WAIT_GOODBYE,
-                  stall);
+    report(control, group, stall);
     pthread_mutex_unlock(&control_lock);
 }
 
-void control_link_failed(control_t *control, int peer, const char *detail)
+void control_transport_failed(control_t *control, int peer, const char *detail)
 {
-    waiter_t *waiter = &control->waiter;
     pthread_mutex_lock(&control_lock);
-    if (waiter->lost_at == 0 && !control->status) {
-        waiter->lost_at = clock_seconds();
-        waiter->lost.status = COLL_ERR_TRANSPORT;
-        if (peer >= 0)
-            verdict_add_rank(&waiter->lost, control->members, peer);
-        verdict_add(&waiter->lost, "%s cannot be reached from ", peer >= 0 ? "" : "a rank");
-        verdict_add_rank(&waiter->lost, control->members, control->tree.rank);
-        verdict_add(&waiter->lost,
-                    " (%s), though no rank has died: the link between them is cut. Check that "
-                    "network, or choose another with COLL_NET or UCX_NET_DEVICES.",
-                    detail);
-        loop_wake(control);
+    if (control->loss.at == 0 && !control->world.status) {
+        finding_t finding = finding_of(COLL_ERR_TRANSPORT, CAUSE_UCX, peer, control->tree.rank);
+        control->loss = (loss_t){clock_seconds(), verdict_of(control, finding, detail)};
+        neighbours_wake(&control->neighbours);
     }
     pthread_mutex_unlock(&control_lock);
 }
 
 /* The tree does not use every link that data does, so a cut one shows only when it is tried. */
-static void probe_peers(control_t *control, double now)
+static void probe_peers(control_t *control, group_t *group, double now)
 {
-    const stall_t *stall = &control->waiter.stall;
     probe_t *probe = &control->probe;
-    while (probe->step < 2) {
+    if (!group || probe->group != group->id || probe->since != group->waiter.stall.since) {
+        dial_stop(&probe->dial);
+        *probe = (probe_t){.peer = -1};
+    }
+    if (!group)
+        return;
+    const stall_t *stall = &group->waiter.stall;
+    probe->group = group->id;
+    probe->since = stall->since;
+    for (; probe->step < 2; probe->step++) {
         int peer = probe->step == 0 ? stall->recv_peer : stall->send_peer;
         if (probe->peer < 0 && peer >= 0 && peer != control->tree.rank) {
-            contact_t contact;
-            if (!directory_find_contact(control, peer, &contact))
-                return;
-            loop_call(control, &probe->dial, &contact);
+            loop_call(control, &probe->dial, &control->contacts[peer]);
             probe->peer = peer;
             probe->called_at = now;
         }
@@ -119,49 +119,57 @@ static void probe_peers(control_t *control, double now)
             return;
         channel_close(&channel);
         probe->peer = -1;
-        probe->step++;
     }
+    group->waiter.probed = true;
 }
 
 void waiter_advance(control_t *control, watch_t *watch)
 {
-    waiter_t *waiter = &control->waiter;
-    probe_t *probe = &control->probe;
-    double now = clock_seconds(), timeout = waiter->stall.timeout;
-    bool waiting = is_waiting(control, now);
-    if (!waiting || probe->since != waiter->stall.since) {
-        dial_stop(&probe->dial);
-        *probe = (probe_t){.since = waiter->stall.since, .peer = -1};
+    double now = clock_seconds(), earliest = now;
+    group_t *overdue = NULL;
+    for (group_t *group = LIST_FIRST(&control->groups); group; group = LIST_NEXT(group, entry)) {
+        waiter_t *waiter = &group->waiter;
+        if (group->status || !is_waiting(group, now))
+            continue;
+        double timeout = waiter->stall.timeout;
+        double due = stalled_since(waiter) + fmax(timeout - PROBE_LEAD, timeout / 4);
+        if (!waiter->probed && due <= earliest) {
+            overdue = group;
+            earliest = due;
+        }
+        if (!waiter->stall.wait.background && now >= next_request(waiter)) {
+            waiter->asked_at = now;
+            roll_call_request(&control->roll, group->id);
+        }
     }
-    if (waiting && now - stalled_since(waiter) >= fmax(timeout - PROBE_LEAD, timeout / 4))
-        probe_peers(control, now);
+    probe_peers(control, overdue, now);
 
-    if (waiter->lost_at > 0 && now >= waiter->lost_at + LOST_LINK_GRACE) {
-        verdict_give(control, &waiter->lost, NULL);
+    if (control->loss.at == 0)
         return;
-    }
-    if (waiter->lost_at > 0)
-        watch_until(watch, now + SHORTEST_INTERVAL);
-    if ((waiting && now >= next_request(waiter)) ||
-        (waiter->lost_at > 0 && now >= waiter->asked_at + SHORTEST_INTERVAL)) {
-        waiter->asked_at = now;
-        roll_call_request(control);
+    if (now >= control->loss.at + LOSS_GRACE)
+        verdict_give(control, &control->loss.verdict, NULL);
+    watch_until(watch, now + SHORTEST_INTERVAL);
+    if (now >= control->world.waiter.asked_at + SHORTEST_INTERVAL) {
+        control->world.waiter.asked_at = now;
+        roll_call_request(&control->roll, 0);
     }
 }
 
-static bool waits_elsewhere(const control_t *control, double now)
+/* The longest wait of a thread on any other communicator of this process. */
+static waiting_t wait_elsewhere(const group_t *here, double now)
 {
-    for (const control_t *other = all_controls; other; other = other->next)
-        if (other != control && !other->stopping && is_waiting(other, now))
-            return true;
-    return false;
+    const stall_t *longest = NULL;
+    for (const control_t *control = all_controls; control; control = control->next)
+        for (group_t *group = LIST_FIRST(&control->groups); group; group = LIST_NEXT(group, entry))
+            if (group != here && !control->stopping && is_blocked(group, now) &&
+                (!longest || group->waiter.stall.since < longest->since))
+                longest = &group->waiter.stall;
+    return longest ? longest->wait : (waiting_t){0};
 }
 
 /* Moves are only seen at roll calls. Those found now count as recent once, and then as old. */
-static double sample_idleness(control_t *control, double now)
+static double sample_idleness(waiter_t *waiter, uint64_t moves, double now)
 {
-    waiter_t *waiter = &control->waiter;
-    uint64_t moves = count_moves(control);
     bool moved = moves != waiter->sampled;
     if (moved)
         waiter->moved_at = waiter->sampled_at;
@@ -170,34 +178,50 @@ static double sample_idleness(control_t *control, double now)
     return moved ? 0 : now - waiter->moved_at;
 }
 
-record_t waiter_record(control_t *control, uint64_t quote)
+/* The other communicator may be of another world. */
+static uint64_t count_started(uint64_t id)
 {
-    waiter_t *waiter = &control->waiter;
-    const stall_t *stall = &waiter->stall;
-    double now = waiter->asked_at = clock_seconds();
+    for (const control_t *control = all_controls; id && control; control = control->next) {
+        const group_t *group = control_find(control, id);
+        if (group)
+            return group->log.started;
+    }
+    return UINT64_MAX;
+}
+
+record_t waiter_record(control_t *control, const question_t *question)
+{
+    group_t *group = control_find(control, question->group);
     record_t record = {.presence = PRESENCE_ANSWERED,
-                       .setups = control->gather.entered ? control->gather.entered : 1,
-                       .completed = control->calls->completed,
-                       .started = control->calls->started,
-                       .idle = sample_idleness(control, now),
+                       .rank = -1,
                        .awaited = -1,
                        .unreachable = -1,
-                       .leaving = control->leaving,
-                       .lost_link = waiter->lost_at > 0,
-                       .elsewhere = waits_elsewhere(control, now),
+                       .lost_transport = control->loss.at > 0,
                        .starved = !descriptors_left(CONNECTION_DESCRIPTORS)};
-    record.has_quote = call_log_read(control->calls, quote, &record.quoted, &(uint64_t){0});
-    if (!is_waiting(control, now))
+    if (!group)
         return record;
-    record.wait = waiter->wait;
-    record.number = stall->number;
-    record.waiting = stall->signature;
-    record.tag = stall->tag;
-    record.background = stall->background;
+    waiter_t *waiter = &group->waiter;
+    const stall_t *stall = &waiter->stall;
+    const probe_t *probe = &control->probe;
+    double now = waiter->asked_at = clock_seconds();
+    record.rank = group->rank;
+    record.split = group->split;
+    record.setups = control->gather.entered ? control->gather.entered : 1;
+    record.completed = group->log.completed;
+    record.started = group->log.started;
+    record.other_started = count_started(question->other);
+    record.idle = sample_idleness(waiter, group_moves(group) + control->gather.entered, now);
+    record.leaving = control->leaving;
+    record.elsewhere = wait_elsewhere(group, now);
+    record.has_quote = call_log_read(&group->log, question->quote, &record.quoted, &(uint64_t){0});
+    if (!is_waiting(group, now))
+        return record;
+    record.wait = stall->wait;
     record.idle = now - stalled_since(waiter);
     record.timeout = stall->timeout;
     record.awaited = stall->recv_peer >= 0 ? stall->recv_peer : stall->send_peer;
-    if (control->probe.since == stall->since && now - control->probe.called_at >= PROBE_PATIENCE)
-        record.unreachable = control->probe.peer;
+    if (probe->group == group->id && probe->since == stall->since &&
+        now - probe->called_at >= PROBE_PATIENCE)
+        record.unreachable = probe->peer;
     return record;
 }

@@ -1,76 +1,81 @@
-/* The state of a communicator and its requests. `lock` guards all that changes after set-up. */
+/* A communicator and its requests. The engine's lock guards all that changes after set-up. */
 #ifndef COLL_ENGINE_COMM_H
 #define COLL_ENGINE_COMM_H
 
-#include "libcoll/base/error.h"
-#include "libcoll/control/control.h"
-#include "libcoll/stage/run.h"
-#include "libcoll/transport/heap.h"
+#include "libcoll/control/group.h"
+#include "libcoll/engine/p2p.h"
 
 #include <pthread.h>
-
-#define POOL_BYTES ((size_t)LANES * 3 * AREA_BYTES)
 
 typedef struct {
     signature_t signature;
     const char *send;
     char *recv;
-    int tag; /* of a send or receive */
+    int tag;                /* of a send or receive */
+    int *source;            /* of a receive from any rank */
+    const uneven_t *uneven; /* borrowed until the call has been started */
 } call_t;
 
 struct coll_request {
     call_t call;
     coll_comm_t *comm;
-    coll_request_t *next;
+    TAILQ_ENTRY(coll_request) entry;
+    uint64_t serial; /* counts the world's requests */
     coll_status_t status;
     bool done;
     bool detached; /* nobody will wait for it */
     bool awaited;  /* a thread is blocked on it */
 
-    /* Sends and receives only. */
-    coll_request_t *follower, *last_follower; /* with the same peer, tag and direction */
-    size_t posted, finished;                  /* chunks */
-    transfer_t chunks[LANES];
+    /* In a request that outlives its call: a copy of the counts and offsets. */
+    uneven_t uneven;
+    size_t *tables, table_capacity;
+
+    message_part_t message;
 };
 
-struct coll_comm {
-    pthread_mutex_t lock;
-    _Atomic int contenders; /* threads that want the lock from whoever drives */
-    const _Atomic int *verdict;
-    coll_status_t failure; /* the verdict, once every request has been ended by it */
-    bool finalized;        /* the struct lives on until the last request is waited for */
+TAILQ_HEAD(request_list, coll_request);
 
-    coll_request_t *collectives, *last_collective; /* in order; the first one is running */
-    coll_request_t *messages;                      /* sends and receives, without followers */
-    coll_request_t *spare_requests;
+/* A thread's wait for a request, blocking or by coll_test. Only a wait can time out. */
+typedef struct wait {
+    LIST_ENTRY(wait) entry;
+    coll_comm_t *comm;       /* NULL if it is no wait at present */
+    coll_request_t *request; /* NULL stands for all of the communicator's */
+    uint64_t serial;         /* the moves of later requests are no progress for it */
+    double since;            /* 0 while things move */
+    bool moved, reported, polls;
+    pthread_t poller;
+    double reported_at;
+    uint64_t bypassed_by; /* the newest call on the communicator, and when it was noticed */
+    double bypassed_at;
+} wait_t;
+
+struct coll_comm {
+    engine_t *engine;
+    coll_status_t failure; /* the verdict, once every request has been ended by it */
+    double withdrawn_at;   /* when that began, or 0 */
+    bool finalized;        /* the struct lives on until the last request is waited for */
+    bool running;          /* the first collective has been started */
+    bool uses_messages;
+    int waiters;
+    uint64_t serial;                           /* of its newest call */
+    struct request_list collectives, messages; /* in order */
     size_t lent_requests;
     unsigned refusals; /* collectives with a bad argument so far */
+    double timeout;
+    TAILQ_ENTRY(coll_comm) entry, active_entry;
+    wait_t poll;
+    struct {
+        uint64_t moves;
+        double since;
+    } background;
 
-    int waiters;
-    double idle_since; /* 0 while things move */
-    int crowded;       /* above 0 while other threads want this core */
-    int lost_slices;   /* rises when a yield costs a whole time slice, and falls when it does not */
-    double shun_until; /* no yields before this time */
-    bool has_thread, stopping;
-    pthread_t thread;
-    pthread_cond_t work;
-
-    run_t run;
+    int *ranks; /* in the world */
+    topology_t topology;
     node_t node;
     heap_t heap;
-    bool heap_in_use;     /* equal on all ranks at the same point in the order of calls */
-    const void **sources; /* one pointer for each local rank, for a stage's own use */
-    void **targets;
-    char *pool;
-    ucx_t *ucx; /* NULL until a call needs messages, and after a failure */
-
-    settings_t settings;
-    topology_t topology;
+    run_t run;
     selector_t selector;
-    devices_t devices;
-    control_t *control;
-    call_log_t log;
-    char failure_text[ERROR_TEXT_BYTES];
+    group_t group;
 };
 
 #endif

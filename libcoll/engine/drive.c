@@ -1,7 +1,8 @@
 #include "libcoll/engine/drive.h"
 
-#include "libcoll/engine/fabric.h"
+#include "libcoll/engine/failure.h"
 #include "libcoll/engine/queue.h"
+#include "libcoll/engine/wait.h"
 #include "libcoll/stage/stage.h"
 
 #include <poll.h>
@@ -21,176 +22,201 @@ enum { LOST_SLICE = 8, FORGIVEN = 3, MOST_LOST = FORGIVEN + 8 };
 
 #define SPIN_SECONDS 20e-6
 #define CROWDED_SPIN_SECONDS 5e-6
-#define STALL_SECONDS 1e-3
+
+/* A wait this long leaves the network to a thread whose calls are moving. */
+#define DORMANT_SECONDS 0.01
 
 /* Verdicts and addresses wake no sleeper, nor does the transport that it is not sleeping on. */
 enum { NAP_NANOSECONDS = 1000000, DIVIDED_NAP_NANOSECONDS = 100000 };
 
-/*
- * What holds this rank up: a request that a thread is blocked on, since the others may be meant to
- * end later, or else the oldest. Collectives come first, and only the running one stands for them.
- */
-static const coll_request_t *stalled_request(const coll_comm_t *comm)
+/* While others' requests keep a driver busy, it looks at the clock and the verdicts this often. */
+enum { BUSY_PASSES = 256 };
+
+void drive_contend(engine_t *engine)
 {
-    for (const coll_request_t *request = comm->collectives; request; request = request->next)
-        if (request->awaited || !comm->messages)
-            return comm->collectives;
-    for (const coll_request_t *first = comm->messages; first; first = first->next)
-        for (const coll_request_t *request = first; request; request = request->follower)
-            if (request->awaited)
-                return first;
-    return comm->collectives ? comm->collectives : comm->messages;
+    atomic_fetch_add(&engine->contenders, 1);
+    pthread_mutex_lock(&engine->lock);
+    atomic_fetch_sub(&engine->contenders, 1);
+    atomic_fetch_add(&engine->handovers, 1);
 }
 
-static void report_stall(coll_comm_t *comm)
+/* A mutex is not fair: without this, another thread could wait for long. */
+static void step_aside(engine_t *engine)
 {
-    const coll_request_t *request = stalled_request(comm);
-    stall_t stall = {comm->idle_since,
-                     comm->settings.timeout,
-                     .signature.kind = CALL_FINALIZE,
-                     .send_peer = NOBODY,
-                     .recv_peer = NOBODY,
-                     .background = comm->waiters == 0 && !comm->stopping};
-    if (request && request == comm->collectives) {
-        stall.number = atomic_load(&comm->log.started);
-        stall.signature = request->call.signature;
-        for (const lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++) {
-            if (!lane->stage || lane->stage->kind != STAGE_MESSAGES)
-                continue;
-            if (lane->receive.pending)
-                stall.recv_peer = lane->receive.peer;
-            if (lane->step.to != NOBODY && (lane->send.pending || !lane->receive.pending))
-                stall.send_peer = stage_rank(lane->stage, lane->step.to);
-        }
-    } else if (request) {
-        stall.signature = request->call.signature;
-        stall.tag = request->call.tag;
-        *(stall.signature.kind == CALL_SEND ? &stall.send_peer : &stall.recv_peer) =
-            stall.signature.root;
-    }
-    control_stalled(comm->control, &stall);
+    unsigned handovers = atomic_load(&engine->handovers);
+    pthread_mutex_unlock(&engine->lock);
+    while (atomic_load(&engine->handovers) == handovers)
+        sched_yield();
+    drive_lock(engine);
 }
 
-double drive_note_idle(coll_comm_t *comm)
+static void note_lost_slice(engine_t *engine, double now)
 {
-    double now = clock_seconds();
-    if (comm->idle_since == 0)
-        comm->idle_since = now;
-    if (now - comm->idle_since >= STALL_SECONDS)
-        report_stall(comm);
-    return now - comm->idle_since;
-}
-
-static void note_lost_slice(coll_comm_t *comm, double now)
-{
-    if (comm->lost_slices < MOST_LOST * LOST_SLICE)
-        comm->lost_slices += LOST_SLICE;
-    int lost = comm->lost_slices / LOST_SLICE;
+    if (engine->lost_slices < MOST_LOST * LOST_SLICE)
+        engine->lost_slices += LOST_SLICE;
+    int lost = engine->lost_slices / LOST_SLICE;
     if (lost > FORGIVEN)
-        comm->shun_until = now + SLICE_SECONDS * (1 << (lost - FORGIVEN));
+        engine->shun_until = now + SLICE_SECONDS * (1 << (lost - FORGIVEN));
 }
 
-static void yield(coll_comm_t *comm)
+static void yield(engine_t *engine)
 {
-    pthread_mutex_unlock(&comm->lock);
+    pthread_mutex_unlock(&engine->lock);
     double before = clock_seconds();
     sched_yield();
     double after = clock_seconds();
-    pthread_mutex_lock(&comm->lock);
+    drive_lock(engine);
     if (after - before <= SWITCH_SECONDS) {
-        comm->crowded -= comm->crowded > 0;
+        engine->crowded -= engine->crowded > 0;
         return;
     }
-    if (comm->crowded < CROWDED_YIELDS)
-        comm->crowded += YIELDS_PER_SWITCH;
+    if (engine->crowded < CROWDED_YIELDS)
+        engine->crowded += YIELDS_PER_SWITCH;
     if (after - before <= SLICE_SECONDS)
-        comm->lost_slices -= comm->lost_slices > 0;
+        engine->lost_slices -= engine->lost_slices > 0;
     else
-        note_lost_slice(comm, after);
+        note_lost_slice(engine, after);
 }
 
-static void sleep_on_messages(coll_comm_t *comm, long nanoseconds)
+static bool advance(engine_t *engine, driver_t *driver)
 {
-    struct pollfd event = {ucx_arm(comm->ucx), POLLIN, 0};
-    /* Arming is refused while shared-memory sends queue, which can last. */
-    if (event.fd < 0 && queue_advance(comm))
-        return;
-    pthread_mutex_unlock(&comm->lock);
-    ppoll(&event, 1, &(struct timespec){0, event.fd < 0 ? DIVIDED_NAP_NANOSECONDS : nanoseconds},
-          NULL);
-    pthread_mutex_lock(&comm->lock);
-}
-
-static void sleep_on_slots(coll_comm_t *comm)
-{
-    uint32_t bell = node_announce_sleep(&comm->node);
-    if (!queue_advance(comm)) {
-        pthread_mutex_unlock(&comm->lock);
-        node_sleep(&comm->node, bell, NAP_NANOSECONDS);
-        pthread_mutex_lock(&comm->lock);
+    wait_t *wait = driver->wait;
+    bool moved = queue_advance(engine, wait ? wait->comm : NULL);
+    if (wait && wait->moved) {
+        wait->moved = false;
+        driver->busy_passes = 0;
+        moved = true;
     }
-    node_withdraw_sleep(&comm->node);
+    if (moved) {
+        driver->spins = 0;
+        driver->idle_since = 0;
+    }
+    return moved;
 }
 
-static void sleep_briefly(coll_comm_t *comm, double idle)
+static void nap(engine_t *engine, int descriptor, long nanoseconds)
 {
-    bool on_slots = false, on_messages = comm->messages;
-    for (const lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++)
-        if (lane->stage)
-            *(lane->stage->kind == STAGE_MESSAGES ? &on_messages : &on_slots) = true;
+    pthread_mutex_unlock(&engine->lock);
+    ppoll(&(struct pollfd){descriptor, POLLIN, 0}, 1, &(struct timespec){0, nanoseconds}, NULL);
+    drive_lock(engine);
+}
+
+static void sleep_on_messages(engine_t *engine, driver_t *driver, long nanoseconds)
+{
+    int descriptor = ucx_arm(engine->fabric.ucx);
+    /* Arming is refused while shared-memory sends queue, which can last. */
+    if (descriptor >= 0 || !advance(engine, driver))
+        nap(engine, descriptor, descriptor < 0 ? DIVIDED_NAP_NANOSECONDS : nanoseconds);
+}
+
+static void sleep_on_slots(engine_t *engine, driver_t *driver, node_t *node, long nanoseconds)
+{
+    uint32_t bell = node_announce_sleep(node);
+    if (!advance(engine, driver)) {
+        pthread_mutex_unlock(&engine->lock);
+        node_sleep(node, bell, nanoseconds);
+        drive_lock(engine);
+    }
+    node_withdraw_sleep(node);
+}
+
+static bool another_is_lively(const engine_t *engine, const wait_t *own, double now)
+{
+    for (const wait_t *wait = LIST_FIRST(&engine->waits); wait; wait = LIST_NEXT(wait, entry))
+        if (wait != own && !wait->polls &&
+            (wait->since == 0 || now - wait->since < DORMANT_SECONDS))
+            return true;
+    return false;
+}
+
+static void sleep_briefly(engine_t *engine, driver_t *driver, double idle)
+{
+    const wait_t *wait = driver->wait;
+    const coll_comm_t *own = wait ? wait->comm : NULL;
+    node_t *node = NULL;
+    bool on_messages = engine->p2p.pending || engine->withdrawing, several = false;
+    for (coll_comm_t *comm = TAILQ_FIRST(&engine->active); comm;
+         comm = TAILQ_NEXT(comm, active_entry)) {
+        for (const lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++) {
+            if (!lane->stage || !queue_drives(comm, own))
+                continue;
+            if (lane->stage->kind == STAGE_MESSAGES) {
+                on_messages = true;
+                continue;
+            }
+            several |= node && node != &comm->node;
+            node = !node || comm == own ? &comm->node : node;
+        }
+    }
     /* After a long wait, one more millisecond no longer counts. */
-    bool divided = on_slots && idle < 0.1;
-    if (on_messages)
-        sleep_on_messages(comm, divided ? DIVIDED_NAP_NANOSECONDS : NAP_NANOSECONDS);
+    bool divided = node && (on_messages || several) && idle < 0.1;
+    long nanoseconds = divided ? DIVIDED_NAP_NANOSECONDS : NAP_NANOSECONDS;
+    if (idle >= DORMANT_SECONDS && another_is_lively(engine, wait, driver->idle_since + idle))
+        on_messages = false;
+    if (on_messages && engine->fabric.ucx)
+        sleep_on_messages(engine, driver, nanoseconds);
+    else if (node)
+        sleep_on_slots(engine, driver, node, nanoseconds);
     else
-        sleep_on_slots(comm);
-}
-
-/* A mutex is not fair: without this, a thread that wants to start a call could wait for long. */
-static void step_aside(coll_comm_t *comm)
-{
-    pthread_mutex_unlock(&comm->lock);
-    while (atomic_load(&comm->contenders) > 0)
-        sched_yield();
-    pthread_mutex_lock(&comm->lock);
+        nap(engine, -1, nanoseconds);
 }
 
 /*
  * On a crowded core, spinning keeps a peer from running. But a tiny exchange takes half as many
  * switches if the last rank of each core to arrive stays for the result.
  */
-static bool worth_spinning(coll_comm_t *comm, double idle)
+static bool worth_spinning(const engine_t *engine, const wait_t *wait, double idle)
 {
-    const lane_t *lane = &comm->run.lanes[0];
-    if (!comm->crowded)
+    if (!engine->crowded)
         return idle < SPIN_SECONDS;
-    return idle < CROWDED_SPIN_SECONDS && lane->stage && comm->selector.tiny_bytes &&
-           lane->stage->kind == STAGE_EXCHANGE && comm->run.busy_lanes == 1 &&
-           exchange_waits_elsewhere(comm, lane);
+    const coll_comm_t *comm = wait ? wait->comm : TAILQ_FIRST(&engine->active);
+    const lane_t *lane = comm ? &comm->run.lanes[0] : NULL;
+    return idle < CROWDED_SPIN_SECONDS && lane && lane->stage && comm->selector.tiny_bytes &&
+           (lane->stage->kind == STAGE_EXCHANGE || lane->stage->kind == STAGE_COUNTS) &&
+           comm->run.busy_lanes == 1 && exchange_waits_elsewhere(&comm->run, lane);
 }
 
-void drive(coll_comm_t *comm, driver_t *driver)
+/* Returns the time, or 0 if a verdict has ended requests. */
+static double look_up(engine_t *engine, driver_t *driver)
 {
-    if (atomic_load_explicit(&comm->contenders, memory_order_relaxed) > 0) {
-        step_aside(comm);
-        return;
-    }
-    if (queue_advance(comm)) {
-        driver->spins = 0;
-        return;
-    }
-    if (!comm->crowded && driver->spins++ < QUICK_SPINS) {
+    if (failure_heed(engine))
+        return 0;
+    double now = clock_seconds();
+    if (driver->wait)
+        wait_note_idle(driver->wait, now);
+    wait_survey(engine, now);
+    return now;
+}
+
+static void stand_by(engine_t *engine, driver_t *driver)
+{
+    if (!engine->crowded && driver->spins++ < QUICK_SPINS) {
         cpu_relax();
         return;
     }
     /* Only now, so that a call whose data has all arrived completes even if a peer has left. */
-    if (queue_heed_verdict(comm))
+    double now = look_up(engine, driver);
+    if (now == 0)
         return;
-    double idle = drive_note_idle(comm);
-    if (worth_spinning(comm, idle))
+    if (driver->idle_since == 0)
+        driver->idle_since = now;
+    double idle = now - driver->idle_since;
+    if (worth_spinning(engine, driver->wait, idle))
         return;
-    if (idle >= driver->patience || comm->idle_since + idle < comm->shun_until)
-        sleep_briefly(comm, idle);
+    if (idle >= driver->patience || now < engine->shun_until)
+        sleep_briefly(engine, driver, idle);
     else
-        yield(comm);
+        yield(engine);
+}
+
+void drive(engine_t *engine, driver_t *driver)
+{
+    if (!advance(engine, driver))
+        stand_by(engine, driver);
+    else if (++driver->busy_passes % BUSY_PASSES == 0)
+        look_up(engine, driver);
+    const coll_request_t *request = driver->wait ? driver->wait->request : NULL;
+    if (atomic_load_explicit(&engine->contenders, memory_order_relaxed) > 0 &&
+        !(request && request->done))
+        step_aside(engine);
 }

@@ -2,7 +2,7 @@
 #ifndef COLL_ENGINE_DRIVE_H
 #define COLL_ENGINE_DRIVE_H
 
-#include "libcoll/engine/comm.h"
+#include "libcoll/engine/state.h"
 
 /* Polls before the first look at the clock: enough for a hand-over between running ranks. */
 enum { QUICK_SPINS = 32 };
@@ -17,14 +17,22 @@ static inline void cpu_relax(void)
 }
 
 typedef struct {
-    double patience; /* seconds without progress before it sleeps */
-    int spins;
+    wait_t *wait;      /* NULL for the progress thread */
+    double patience;   /* seconds without progress before it sleeps */
+    double idle_since; /* 0 while things move */
+    int spins, busy_passes;
 } driver_t;
 
-/* Advances the queue, or waits a moment. Called with the lock, which it may release meanwhile. */
-void drive(coll_comm_t *comm, driver_t *driver);
+/* Advances the queues, or waits a moment. Called with the lock, which it may release meanwhile. */
+void drive(engine_t *engine, driver_t *driver);
 
-/* Notes that nothing moved, and tells the control tree of a long stall. Returns how long it is. */
-double drive_note_idle(coll_comm_t *comm);
+void drive_contend(engine_t *engine);
+
+/* Takes the lock, from a driver if need be. */
+static inline void drive_lock(engine_t *engine)
+{
+    if (pthread_mutex_trylock(&engine->lock) != 0)
+        drive_contend(engine);
+}
 
 #endif

@@ -2,8 +2,11 @@
 
 #include "libcoll/base/thread.h"
 #include "libcoll/engine/drive.h"
-#include "libcoll/engine/fabric.h"
+#include "libcoll/engine/failure.h"
 #include "libcoll/engine/shortcut.h"
+#include "libcoll/engine/wait.h"
+
+#include <sched.h>
 
 /*
  * A caller has nothing else to do. The progress thread never yields: the caller that computes
@@ -12,72 +15,108 @@
 #define CALLER_PATIENCE 2e-3
 #define THREAD_PATIENCE 0
 
-bool engine_lock(coll_comm_t *comm)
+void engine_init(engine_t *engine, control_t *control, const settings_t *settings)
 {
-    if (atomic_load_explicit(comm->verdict, memory_order_acquire) == COLL_ERR_ARGUMENT) {
-        error_record("%s", control_verdict_text(comm->control));
+    pthread_mutex_init(&engine->lock, NULL);
+    pthread_cond_init(&engine->work, NULL);
+    engine->control = engine->fabric.control = control;
+    engine->status = &control_world(control)->status;
+    engine->verdicts = control_verdicts(control);
+    engine->fabric.logs = settings->log;
+    TAILQ_INIT(&engine->comms);
+    TAILQ_INIT(&engine->active);
+    TAILQ_INIT(&engine->spare_requests);
+    p2p_init(engine, control_rank(control), control_size(control), select_chunk_bytes(settings));
+}
+
+bool engine_lock(engine_t *engine)
+{
+    if (atomic_load_explicit(engine->status, memory_order_acquire) == COLL_ERR_ARGUMENT) {
+        error_record("%s", control_world(engine->control)->verdict.text);
         return false;
     }
-    if (pthread_mutex_trylock(&comm->lock) != 0) {
-        atomic_fetch_add(&comm->contenders, 1);
-        pthread_mutex_lock(&comm->lock);
-        atomic_fetch_sub(&comm->contenders, 1);
-    }
+    drive_lock(engine);
     return true;
 }
 
-void engine_unlock(coll_comm_t *comm)
+void engine_unlock(engine_t *engine)
 {
-    pthread_mutex_unlock(&comm->lock);
+    pthread_mutex_unlock(&engine->lock);
 }
 
-static coll_status_t outcome(const coll_request_t *request)
+coll_status_t engine_explain(const coll_comm_t *comm, const signature_t *call, coll_status_t status)
 {
-    if (request->status == COLL_OK)
-        return COLL_OK;
-    char call[SIGNATURE_TEXT_BYTES];
-    return error_set(request->status, "%s failed: %s",
-                     signature_describe(&request->call.signature, call),
-                     request->comm->failure_text);
+    const verdict_t *verdict = &comm->group.verdict;
+    char text[SIGNATURE_TEXT_BYTES];
+    return error_set(status, "%s failed: %s%s", signature_describe(call, text), verdict->text,
+                     comm->group.split && !verdict->finding.group ? " (These are world ranks.)"
+                                                                  : "");
+}
+
+static inline coll_status_t outcome(const coll_request_t *request)
+{
+    return request->status
+               ? engine_explain(request->comm, &request->call.signature, request->status)
+               : COLL_OK;
 }
 
 static void *progress_thread(void *argument)
 {
-    coll_comm_t *comm = argument;
-    driver_t driver = {THREAD_PATIENCE, 0};
-    pthread_mutex_lock(&comm->lock);
-    while (!comm->stopping) {
-        if (queue_empty(comm) || comm->waiters > 0)
-            pthread_cond_wait(&comm->work, &comm->lock);
-        else
-            drive(comm, &driver);
+    engine_t *engine = argument;
+    driver_t driver = {.patience = THREAD_PATIENCE};
+    drive_lock(engine);
+    while (!engine->stopping) {
+        if (queue_has_work(engine) && engine->waiters == 0) {
+            drive(engine, &driver);
+        } else {
+            pthread_cond_wait(&engine->work, &engine->lock);
+            driver.idle_since = 0;
+        }
     }
-    pthread_mutex_unlock(&comm->lock);
+    engine_unlock(engine);
     return NULL;
 }
 
 /* Unlocks first, so that the thread does not wake only to find the lock taken. */
-static void hand_over(coll_comm_t *comm)
+static inline void hand_over(engine_t *engine)
 {
-    bool wake = comm->has_thread && comm->waiters == 0 && !queue_empty(comm);
-    engine_unlock(comm);
+    bool wake = engine->has_thread && engine->waiters == 0 && queue_has_work(engine);
+    engine_unlock(engine);
     if (wake)
-        pthread_cond_signal(&comm->work);
+        pthread_cond_signal(&engine->work);
 }
 
+/* Without a request, it waits for all of the communicator's. */
 static void wait_until_done(coll_comm_t *comm, coll_request_t *request)
 {
-    driver_t driver = {CALLER_PATIENCE, 0};
-    request->awaited = true;
+    engine_t *engine = comm->engine;
+    wait_t wait;
+    driver_t driver = {&wait, CALLER_PATIENCE, 0, 0, 0};
+    wait_begin(&wait, comm, request);
+    if (request)
+        request->awaited = true;
     comm->waiters++;
-    while (!request->done)
-        drive(comm, &driver);
+    engine->waiters++;
+    while (request ? !request->done : !queue_is_empty(comm))
+        drive(engine, &driver);
+    engine->waiters--;
     comm->waiters--;
+    wait_end(engine, &wait);
+}
+
+static inline bool begin_call(engine_t *engine)
+{
+    if (!engine_lock(engine))
+        return false;
+    if (engine->pollers)
+        wait_end_polls(engine);
+    return true;
 }
 
 coll_status_t engine_call(coll_comm_t *comm, const call_t *call)
 {
-    if (!engine_lock(comm))
+    engine_t *engine = comm->engine;
+    if (!begin_call(engine))
         return COLL_ERR_ARGUMENT;
     coll_request_t request;
     if (!shortcut_fits(comm, &call->signature)) {
@@ -85,91 +124,98 @@ coll_status_t engine_call(coll_comm_t *comm, const call_t *call)
     } else if (!shortcut_run(comm, call)) {
         queue_adopt(comm, &request, call);
     } else {
-        engine_unlock(comm);
+        engine_unlock(engine);
         return COLL_OK;
     }
     wait_until_done(comm, &request);
-    hand_over(comm);
+    hand_over(engine);
     return outcome(&request);
 }
 
 static coll_status_t fail_locked(coll_comm_t *comm, coll_status_t status, const char *text)
 {
-    control_fail(comm->control, status, text);
-    queue_heed_verdict(comm);
-    return status;
+    control_fail(comm->engine->control, status == COLL_ERR_RESOURCE ? NULL : &comm->group, status,
+                 text);
+    failure_heed(comm->engine);
+    if (!queue_is_empty(comm))
+        wait_until_done(comm, NULL);
+    return status == COLL_ERR_ABORTED ? status : error_set(status, "%s", text);
 }
 
 coll_status_t engine_fail(coll_comm_t *comm, coll_status_t status, const char *text)
 {
-    if (!engine_lock(comm))
+    if (!engine_lock(comm->engine))
         return COLL_ERR_ARGUMENT;
     fail_locked(comm, status, text);
-    engine_unlock(comm);
+    hand_over(comm->engine);
     return status;
 }
 
-static coll_request_t *enqueue(coll_comm_t *comm, const call_t *call, bool detached)
+static coll_request_t *enqueue(coll_comm_t *comm, call_t *call, bool detached)
 {
-    coll_request_t *request = queue_borrow(comm);
-    if (!request) {
-        error_record("out of memory for a request");
-        fail_locked(comm, COLL_ERR_RESOURCE, coll_last_error());
-        return NULL;
-    }
-    queue_add(comm, request, call, detached);
+    coll_request_t *request = queue_borrow(comm, call);
+    if (request)
+        queue_add(comm, request, call, detached);
+    else
+        fail_locked(comm, COLL_ERR_RESOURCE, "out of memory for a request");
     return request;
 }
 
 void engine_refuse(coll_comm_t *comm, const call_t *call)
 {
-    if (!engine_lock(comm))
+    if (!begin_call(comm->engine))
         return;
-    enqueue(comm, call, true);
-    engine_unlock(comm);
+    enqueue(comm, &(call_t){.signature = call->signature}, true);
+    engine_unlock(comm->engine);
 }
 
-static coll_status_t start_locked(coll_comm_t *comm, const call_t *call, coll_request_t **result)
+static coll_status_t start_locked(coll_comm_t *comm, call_t *call, coll_request_t **result)
 {
-    if (!comm->has_thread && !comm->failure) {
-        coll_status_t status = thread_start(&comm->thread, "coll-progress", progress_thread, comm);
+    engine_t *engine = comm->engine;
+    if (!engine->has_thread && !comm->group.status) {
+        coll_status_t status =
+            thread_start(&engine->thread, "coll-progress", progress_thread, engine);
         if (status)
             return fail_locked(comm, status, coll_last_error());
-        comm->has_thread = true;
+        engine->has_thread = true;
     }
     coll_request_t *request = enqueue(comm, call, false);
     if (!request)
         return COLL_ERR_RESOURCE;
     if (request->done) {
         coll_status_t status = outcome(request);
-        queue_return(comm, request);
+        queue_return(request);
         return status;
     }
     /* Peers can go on with what this posts while the thread wakes. */
-    queue_advance(comm);
+    queue_advance_new(request);
     *result = request;
     return COLL_OK;
 }
 
-coll_status_t engine_start(coll_comm_t *comm, const call_t *call, coll_request_t **request)
+coll_status_t engine_start(coll_comm_t *comm, call_t *call, coll_request_t **request)
 {
-    if (!engine_lock(comm))
+    if (!begin_call(comm->engine))
         return COLL_ERR_ARGUMENT;
     coll_status_t status = start_locked(comm, call, request);
-    hand_over(comm);
+    hand_over(comm->engine);
     return status;
 }
 
 coll_status_t engine_test(coll_request_t *request, bool *done)
 {
-    coll_comm_t *comm = request->comm;
-    if (!engine_lock(comm))
+    engine_t *engine = request->comm->engine;
+    if (!engine_lock(engine))
         return COLL_ERR_ARGUMENT;
-    if (!request->done && !queue_advance(comm) && !queue_heed_verdict(comm))
-        drive_note_idle(comm);
+    if (!request->done)
+        queue_advance(engine, request->comm);
+    if (!request->done)
+        failure_heed(engine);
+    if (!request->done)
+        wait_poll(request);
     *done = request->done;
     coll_status_t status = outcome(request);
-    engine_unlock(comm);
+    engine_unlock(engine);
     return status;
 }
 
@@ -177,59 +223,111 @@ coll_status_t engine_wait(coll_request_t *request, bool *last)
 {
     coll_comm_t *comm = request->comm;
     *last = false;
-    if (!engine_lock(comm))
+    if (!begin_call(comm->engine))
         return COLL_ERR_ARGUMENT;
-    wait_until_done(comm, request);
+    if (!request->done)
+        wait_until_done(comm, request);
     coll_status_t status = outcome(request);
-    queue_return(comm, request);
+    queue_return(request);
     *last = comm->finalized && comm->lent_requests == 0;
-    hand_over(comm);
+    hand_over(comm->engine);
     return status;
 }
 
-/* For the waits of coll_finalize that are no request. False after a verdict. */
-static bool linger(coll_comm_t *comm)
+void engine_attach(engine_t *engine, coll_comm_t *comm)
 {
-    if (comm->ucx)
-        fabric_progress(comm);
-    double idle = drive_note_idle(comm);
-    nanosleep(&(struct timespec){0, idle < CALLER_PATIENCE ? 20000 : 1000000}, NULL);
-    return !queue_heed_verdict(comm);
+    comm->engine = engine;
+    TAILQ_INIT(&comm->collectives);
+    TAILQ_INIT(&comm->messages);
+    TAILQ_INSERT_TAIL(&engine->comms, comm, entry);
+    control_add(engine->control, &comm->group);
+}
+
+void engine_detach(coll_comm_t *comm)
+{
+    engine_t *engine = comm->engine;
+    coll_request_t request;
+    wait_end_polls(engine);
+    wait_until_done(comm, NULL);
+    queue_add(comm, &request, &(call_t){.signature.kind = CALL_FINALIZE}, false);
+    wait_until_done(comm, &request);
+    if (request.status && !comm->failure)
+        failure_heed(engine);
+    while (comm->node.sleepers) {
+        node_wake(&comm->node);
+        engine_unlock(engine);
+        sched_yield();
+        drive_lock(engine);
+    }
+    engine->warm_count -= comm->node.header != NULL;
+    node_leave(&comm->node);
+    if (engine->fabric.ucx)
+        p2p_forget(engine, comm->group.id);
+    TAILQ_REMOVE(&engine->comms, comm, entry);
+    control_remove(&comm->group);
+    if (engine->has_thread && queue_has_work(engine))
+        pthread_cond_signal(&engine->work);
+}
+
+static void end_thread(engine_t *engine)
+{
+    engine->stopping = true;
+    if (!engine->has_thread)
+        return;
+    engine->has_thread = false;
+    pthread_cond_signal(&engine->work);
+    engine_unlock(engine);
+    pthread_join(engine->thread, NULL);
+    drive_lock(engine);
+}
+
+/* False after a verdict. */
+static bool linger(engine_t *engine, const stall_t *stall)
+{
+    if (engine->fabric.ucx)
+        fabric_progress(&engine->fabric);
+    bool brief = clock_seconds() - stall->since < CALLER_PATIENCE;
+    if (!brief)
+        control_stalled(engine->control, control_world(engine->control), stall);
+    engine_unlock(engine);
+    nanosleep(&(struct timespec){0, brief ? 20000 : 1000000}, NULL);
+    drive_lock(engine);
+    return !atomic_load(engine->status);
 }
 
 /* A rank keeps its worker going until all have flushed, so that no close looks like a failure. */
-static void take_leave(coll_comm_t *comm)
+coll_status_t engine_take_leave(engine_t *engine, double timeout)
 {
-    transfer_t flush = {0};
-    if (comm->ucx)
-        ucx_flush(comm->ucx, &flush);
-    while (flush.pending)
-        if (!linger(comm))
-            return;
-    control_leave(comm->control);
-    while (!control_left(comm->control))
-        if (!linger(comm))
-            return;
+    stall_t stall = {{.call.kind = CALL_FINALIZE, .peer = NOBODY, .kind = WAIT_GOODBYE},
+                     clock_seconds(),
+                     timeout,
+                     NOBODY,
+                     NOBODY};
+    transfer_t *flush = &engine->flush;
+    end_thread(engine);
+    if (engine->fabric.ucx)
+        ucx_flush(engine->fabric.ucx, flush);
+    while (flush->pending && linger(engine, &stall))
+        continue;
+    control_leave(engine->control);
+    while (!control_left(engine->control) && linger(engine, &stall))
+        continue;
+    return atomic_load(engine->status);
 }
 
-coll_status_t engine_finish(coll_comm_t *comm)
+void engine_stop(engine_t *engine)
 {
-    driver_t driver = {CALLER_PATIENCE, 0};
-    coll_request_t request;
-    comm->stopping = true;
-    pthread_cond_signal(&comm->work);
-    while (!queue_empty(comm))
-        drive(comm, &driver);
-    queue_add(comm, &request, &(call_t){.signature.kind = CALL_FINALIZE}, false);
-    wait_until_done(comm, &request);
-    if (!comm->failure)
-        take_leave(comm);
-    request.status = comm->failure;
-    if (comm->has_thread) {
-        pthread_mutex_unlock(&comm->lock);
-        pthread_join(comm->thread, NULL);
-        pthread_mutex_lock(&comm->lock);
-        comm->has_thread = false;
-    }
-    return outcome(&request);
+    static const _Atomic int no_verdict = COLL_OK;
+    end_thread(engine);
+    fabric_close(&engine->fabric);
+    fabric_destroy(&engine->fabric);
+    p2p_free(&engine->p2p);
+    engine->status = &no_verdict;
+}
+
+void engine_destroy(engine_t *engine)
+{
+    queue_free_spares(engine);
+    pthread_cond_destroy(&engine->work);
+    pthread_mutex_destroy(&engine->lock);
 }

@@ -3,73 +3,119 @@
 #include "libcoll/base/descriptors.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* UCX aborts at some of the points where it can run out. A worker takes a few for each device. */
 enum { WORKER_DESCRIPTORS = 32 };
 #define OUT_OF_DESCRIPTORS "out of descriptors for UCX; raise ulimit -n, or look for a leak"
 
-coll_status_t fabric_open(coll_comm_t *comm)
+/* Its pages cost nothing until a plan uses them. */
+static char *map_pool(void)
 {
-    if (comm->ucx)
+    void *pool = mmap(NULL, POOL_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return pool == MAP_FAILED ? NULL : pool;
+}
+
+coll_status_t fabric_open(fabric_t *fabric)
+{
+    if (fabric->ucx)
         return COLL_OK;
     if (!descriptors_left(WORKER_DESCRIPTORS))
         return error_set(COLL_ERR_RESOURCE, OUT_OF_DESCRIPTORS);
+    if (!fabric->first_pool && !(fabric->first_pool = map_pool()))
+        return error_set(COLL_ERR_RESOURCE, "out of memory for messages");
     coll_status_t status =
-        ucx_create(&comm->devices, comm->topology.size, comm->pool, POOL_BYTES, &comm->ucx);
+        ucx_create(&fabric->devices, control_size(fabric->control), fabric->first_pool, POOL_BYTES,
+                   fabric->handlers, &fabric->ucx);
     if (status)
         return status;
     size_t bytes;
-    const void *address = ucx_address(comm->ucx, &bytes);
-    return control_publish(comm->control, address, bytes);
+    const void *address = ucx_address(fabric->ucx, &bytes);
+    return control_publish(fabric->control, address, bytes);
+}
+
+void fabric_close(fabric_t *fabric)
+{
+    ucx_destroy(fabric->ucx);
+    fabric->ucx = NULL;
+}
+
+void fabric_destroy(fabric_t *fabric)
+{
+    while (fabric->spare_count)
+        munmap(fabric->spare_pools[--fabric->spare_count], POOL_BYTES);
+    if (fabric->first_pool)
+        munmap(fabric->first_pool, POOL_BYTES);
+    fabric->first_pool = NULL;
 }
 
 /* Only a node's lowest rank looks, and only once. */
-static void tell_slow_neighbour(coll_comm_t *comm, int peer)
+static void tell_slow_neighbour(const fabric_t *fabric, int peer)
 {
     static atomic_bool looked;
-    const topology_t *topology = &comm->topology;
+    const topology_t *topology = fabric->topology;
     if (peer == topology->rank || topology->leaders[topology->node_of[peer]] != topology->rank ||
         getenv("UCX_TLS") || atomic_exchange(&looked, true))
         return;
     char transport[128];
-    ucx_describe(comm->ucx, peer, transport, sizeof transport);
+    ucx_describe(fabric->ucx, peer, transport, sizeof transport);
     if (strncmp(transport, "tcp", strlen("tcp")) == 0)
         log_notice("messages within the host of rank %d use %s, which is much slower than shared "
                    "memory; UCX needs a roomy /dev/shm, and ranks in the host's own namespaces",
                    topology->rank, transport);
 }
 
-bool fabric_connect(coll_comm_t *comm, int peer)
+bool fabric_connect(void *context, int peer)
 {
-    if (ucx_connected(comm->ucx, peer))
+    fabric_t *fabric = context;
+    if (ucx_connected(fabric->ucx, peer))
         return true;
     size_t bytes;
-    const void *address = peer == comm->topology.rank ? ucx_address(comm->ucx, &bytes)
-                                                      : control_lookup(comm->control, peer);
+    int rank = control_rank(fabric->control);
+    const void *address =
+        peer == rank ? ucx_address(fabric->ucx, &bytes) : control_lookup(fabric->control, peer);
     if (!descriptors_left(CONNECTION_DESCRIPTORS))
-        control_fail(comm->control, COLL_ERR_RESOURCE, OUT_OF_DESCRIPTORS);
+        control_fail(fabric->control, NULL, COLL_ERR_RESOURCE, OUT_OF_DESCRIPTORS);
     else if (address)
-        ucx_connect(comm->ucx, peer, address);
-    if (!ucx_connected(comm->ucx, peer))
+        ucx_connect(fabric->ucx, peer, address);
+    if (!ucx_connected(fabric->ucx, peer))
         return false;
-    tell_slow_neighbour(comm, peer);
-    if (comm->settings.log) {
+    tell_slow_neighbour(fabric, peer);
+    if (fabric->logs) {
         char transport[128];
-        ucx_describe(comm->ucx, peer, transport, sizeof transport);
-        log_info(comm->topology.rank, "messages to rank %d use %s", peer, transport);
+        ucx_describe(fabric->ucx, peer, transport, sizeof transport);
+        log_info(rank, "messages to rank %d use %s", peer, transport);
     }
     return true;
 }
 
-void fabric_progress(coll_comm_t *comm)
+void fabric_progress(fabric_t *fabric)
 {
     int peer;
     /* A peer's first message makes UCX open files, and abort if it cannot. */
-    if (atomic_load_explicit(comm->verdict, memory_order_relaxed) &&
+    if (atomic_load_explicit(&control_world(fabric->control)->status, memory_order_relaxed) &&
         !descriptors_left(CONNECTION_DESCRIPTORS))
         return;
-    ucx_progress(comm->ucx);
-    const char *failure = ucx_failure(comm->ucx, &peer);
+    ucx_progress(fabric->ucx);
+    const char *failure = ucx_failure(fabric->ucx, &peer);
     if (failure)
-        control_link_failed(comm->control, peer, failure);
+        control_transport_failed(fabric->control, peer, failure);
+}
+
+char *fabric_lend_pool(fabric_t *fabric)
+{
+    if (fabric->first_is_lent)
+        return fabric->spare_count ? fabric->spare_pools[--fabric->spare_count] : map_pool();
+    fabric->first_is_lent = true;
+    return fabric->first_pool;
+}
+
+void fabric_return_pool(fabric_t *fabric, char *pool)
+{
+    if (pool == fabric->first_pool)
+        fabric->first_is_lent = false;
+    else if (fabric->spare_count < SPARE_POOLS)
+        fabric->spare_pools[fabric->spare_count++] = pool;
+    else
+        munmap(pool, POOL_BYTES);
 }

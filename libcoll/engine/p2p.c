@@ -1,123 +1,433 @@
-#include "libcoll/engine/p2p.h"
-
-#include "libcoll/engine/fabric.h"
+#include "libcoll/engine/arrival.h"
+#include "libcoll/engine/queue.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
-/* The low bits of a tag take no part in matching: the receiver checks them. */
-enum { DTYPE_BITS = 7, LAST_CHUNK = 8, CHECKED_BITS = DTYPE_BITS | LAST_CHUNK };
+/* With its envelope, this much fits one packet of UCX's shared memory. */
+#define WHOLE_BYTES (7 * KIB)
 
-typedef struct {
-    size_t offset, bytes;
-    uint64_t tag;
-} chunk_t;
+/* In `waiting`, the key of an offered send is its number and this. */
+enum { OFFERED = -2 };
 
-static size_t total_bytes(const call_t *call)
+static void run_short(engine_t *engine, const char *text)
 {
-    return call->signature.count * dtype_bytes(call->signature.dtype);
+    control_fail(engine->control, NULL, COLL_ERR_RESOURCE, text);
 }
 
-static chunk_t chunk_of(const coll_comm_t *comm, const call_t *call, size_t index)
+static peer_t *peer_of(engine_t *engine, int rank)
 {
-    size_t most = comm->selector.chunk_bytes, offset = index * most;
-    size_t rest = total_bytes(call) - offset;
-    int sender = call->signature.kind == CALL_SEND ? comm->topology.rank : call->signature.root;
-    return (chunk_t){offset, min_size(rest, most),
-                     FABRIC_USER_TAG | (uint64_t)sender << 40 | (uint64_t)call->tag << 4 |
-                         (rest <= most ? LAST_CHUNK : 0) | call->signature.dtype};
+    p2p_t *p2p = &engine->p2p;
+    if (!p2p->peers)
+        p2p->peers = calloc((size_t)p2p->size, sizeof(peer_t *));
+    if (p2p->peers && !p2p->peers[rank] && (p2p->peers[rank] = calloc(1, sizeof(peer_t)))) {
+        p2p->peers[rank]->rank = rank;
+        TAILQ_INIT(&p2p->peers[rank]->outbox);
+    }
+    if (p2p->peers && p2p->peers[rank])
+        return p2p->peers[rank];
+    run_short(engine, "out of memory for messages");
+    return NULL;
 }
 
-static bool post_chunk(coll_comm_t *comm, coll_request_t *request, size_t chunks)
+static void mark_unserved(p2p_t *p2p, peer_t *peer)
+{
+    if (!peer->unserved)
+        LIST_INSERT_HEAD(&p2p->unserved, peer, entry);
+    peer->unserved = true;
+}
+
+static void wake(void *context, void *owner)
+{
+    p2p_t *p2p = &((engine_t *)context)->p2p;
+    task_t *task = owner;
+    if (!task->ready)
+        TAILQ_INSERT_TAIL(&p2p->ready, task, entry);
+    task->ready = true;
+}
+
+static void unwake(p2p_t *p2p, task_t *task)
+{
+    if (task->ready)
+        TAILQ_REMOVE(&p2p->ready, task, entry);
+    task->ready = false;
+}
+
+static void enqueue(engine_t *engine, message_part_t *part)
+{
+    peer_t *peer = peer_of(engine, part->peer);
+    if (!peer)
+        return;
+    TAILQ_INSERT_TAIL(&peer->outbox, &part->mail, entry);
+    part->state = MESSAGE_QUEUED;
+    mark_unserved(&engine->p2p, peer);
+}
+
+static void repay(engine_t *engine, const envelope_t *envelope)
+{
+    peer_t *peer = peer_of(engine, envelope->sender);
+    if (peer && (peer->owed += arrival_cost(envelope)) >= engine->p2p.window / 4)
+        mark_unserved(&engine->p2p, peer);
+}
+
+static bool agrees(const coll_request_t *request, const envelope_t *envelope)
 {
     const call_t *call = &request->call;
-    int peer = call->signature.root;
-    chunk_t chunk = chunk_of(comm, call, request->posted);
-    transfer_t *transfer = &request->chunks[request->posted % LANES];
-    if (call->signature.kind == CALL_RECV)
-        ucx_receive(comm->ucx, transfer, peer, chunk.bytes ? call->recv + chunk.offset : NULL,
-                    chunk.bytes, chunk.tag, ~(uint64_t)CHECKED_BITS);
-    else if (fabric_connect(comm, peer))
-        ucx_send(comm->ucx, transfer, peer, chunk.bytes ? call->send + chunk.offset : NULL,
-                 chunk.bytes, chunk.tag, request->posted + LANES < chunks);
-    else
-        return false;
-    request->posted++;
-    return true;
-}
-
-static bool received_as_expected(coll_comm_t *comm, const coll_request_t *request,
-                                 const transfer_t *transfer)
-{
-    const call_t *call = &request->call;
-    chunk_t chunk = chunk_of(comm, call, request->finished);
-    if (transfer->tag == chunk.tag && transfer->bytes == chunk.bytes)
+    if (envelope->count == call->signature.count && envelope->dtype == call->signature.dtype)
         return true;
-    coll_dtype_t dtype = transfer->tag & DTYPE_BITS;
-    signature_t sent = {(chunk.offset + transfer->bytes) / dtype_bytes(dtype), comm->topology.rank,
-                        CALL_SEND, .dtype = dtype};
+    coll_comm_t *comm = request->comm;
+    signature_t sent = {envelope->count, comm->topology.rank, CALL_SEND, .dtype = envelope->dtype};
     char text[ERROR_TEXT_BYTES], ours[SIGNATURE_TEXT_BYTES], theirs[SIGNATURE_TEXT_BYTES];
-    snprintf(
-        text, sizeof text,
-        "called %s with tag %d, but rank %d called %s%s; both must give the same count and type",
-        signature_describe(&call->signature, ours), call->tag, call->signature.root,
-        signature_describe(&sent, theirs), transfer->tag & LAST_CHUNK ? "" : " or a larger count");
-    control_fail(comm->control, COLL_ERR_MISMATCH, text);
+    snprintf(text, sizeof text,
+             "called %s with tag %d, but rank %d called %s; both must give the same count and type",
+             signature_describe(&call->signature, ours), call->tag, envelope->rank,
+             signature_describe(&sent, theirs));
+    control_fail(comm->engine->control, &comm->group, COLL_ERR_MISMATCH, text);
     return false;
 }
 
-static progress_t advance_request(coll_comm_t *comm, coll_request_t *request)
+static void receive_stream(engine_t *engine, stream_t *stream, task_t *task, void *data,
+                           const envelope_t *envelope)
 {
-    size_t chunks = max_size(divide_up(total_bytes(&request->call), comm->selector.chunk_bytes), 1);
-    while (request->posted < min_size(chunks, request->finished + LANES))
-        if (!post_chunk(comm, request, chunks))
-            break;
-    progress_t progress = STUCK;
-    for (; request->finished < request->posted; request->finished++, progress = MOVED) {
-        const transfer_t *transfer = &request->chunks[request->finished % LANES];
-        if (transfer->pending ||
-            (transfer->receives && !received_as_expected(comm, request, transfer)))
-            break;
+    stream_start(stream, data, envelope_bytes(envelope), engine->p2p.chunk_bytes, envelope->sender,
+                 envelope->number, envelope->sender, false);
+    if (stream_advance(stream, engine->fabric.ucx, task) != STUCK)
+        wake(engine, task);
+}
+
+/* Gives a receive its message. `data` is all of that, or NULL if its stream is yet to be posted. */
+static void deliver(engine_t *engine, coll_request_t *request, const envelope_t *envelope,
+                    const void *data)
+{
+    message_part_t *part = &request->message;
+    part->peer = envelope->sender;
+    if (request->call.source)
+        *request->call.source = envelope->rank;
+    if (envelope->kind == ENVELOPE_OFFER) {
+        part->envelope = (envelope_t){.number = envelope->number, .kind = ENVELOPE_ACCEPT};
+        receive_stream(engine, &part->stream, &part->task, request->call.recv, envelope);
+        enqueue(engine, part);
+        return;
     }
-    return request->finished == chunks ? FINISHED : progress;
+    part->state = MESSAGE_UNDER_WAY;
+    if (!data) {
+        receive_stream(engine, &part->stream, &part->task, request->call.recv, envelope);
+    } else {
+        if (envelope->count)
+            memcpy(request->call.recv, data, envelope_bytes(envelope));
+        wake(engine, &part->task);
+    }
+    repay(engine, envelope);
 }
 
-static bool same_channel(const call_t *a, const call_t *b)
+/* For an arrival that is whole, and can no longer be matched. */
+static void consume(engine_t *engine, arrival_t *arrival)
 {
-    return a->signature.kind == b->signature.kind && a->signature.root == b->signature.root &&
-           a->tag == b->tag;
+    if (arrival->claimant) {
+        arrival->claimant->message.arrival = NULL;
+        deliver(engine, arrival->claimant, &arrival->envelope, arrival->data);
+    } else {
+        repay(engine, &arrival->envelope);
+    }
+    arrival_free(&engine->p2p, arrival);
 }
 
-void p2p_enqueue(coll_comm_t *comm, coll_request_t *request)
+static void claim(engine_t *engine, arrival_t *arrival, coll_request_t *request)
 {
-    request->follower = NULL;
-    request->posted = request->finished = 0;
-    coll_request_t **at = &comm->messages;
-    while (*at && !same_channel(&(*at)->call, &request->call))
-        at = &(*at)->next;
-    if (*at)
-        (*at)->last_follower->follower = request;
-    else
-        *at = request;
-    (*at)->last_follower = request;
+    arrival_unlist(&engine->p2p, arrival);
+    if (request && agrees(request, &arrival->envelope)) {
+        arrival->claimant = request;
+        request->message.arrival = arrival;
+        request->message.peer = arrival->envelope.sender;
+    }
+    if (!arrival->stream)
+        consume(engine, arrival);
 }
 
-bool p2p_advance(coll_comm_t *comm)
+static coll_request_t *request_of(mail_t *mail)
 {
+    return mail ? CONTAINER_OF(mail, coll_request_t, message.mail) : NULL;
+}
+
+/* The oldest receive that fits, whether it names the sender or not. */
+static coll_request_t *take_receive(p2p_t *p2p, const envelope_t *envelope)
+{
+    mail_key_t key = {envelope->group, envelope->sender, envelope->tag};
+    coll_request_t *named = request_of(mailbox_find(&p2p->waiting, key));
+    key.peer = ANY_RANK;
+    coll_request_t *any = request_of(mailbox_find(&p2p->waiting, key));
+    coll_request_t *request = any && (!named || any->serial < named->serial) ? any : named;
+    if (request) {
+        mailbox_remove(&p2p->waiting, &request->message.mail);
+        request->message.state = MESSAGE_IDLE;
+    }
+    return request;
+}
+
+static void on_message(engine_t *engine, const envelope_t *envelope, const void *data)
+{
+    p2p_t *p2p = &engine->p2p;
+    coll_request_t *request = take_receive(p2p, envelope);
+    if (request && agrees(request, envelope)) {
+        deliver(engine, request, envelope, envelope->kind == ENVELOPE_WHOLE ? data : NULL);
+        return;
+    }
+    bool too_many = envelope->kind == ENVELOPE_OFFER && p2p->offers >= MOST_OFFERS;
+    arrival_t *arrival = too_many ? NULL : arrival_create(p2p, envelope, data);
+    if (!arrival) {
+        run_short(engine, too_many ? "more than 262144 sends wait for it to start their receives"
+                                   : "out of memory for a message that no receive matches yet");
+        return;
+    }
+    if (arrival->stream) {
+        p2p->pending++;
+        p2p->absorbing++;
+        receive_stream(engine, arrival->stream, &arrival->task, arrival->data, envelope);
+    }
+    if (request)
+        claim(engine, arrival, NULL);
+}
+
+static void send_stream(engine_t *engine, coll_request_t *request)
+{
+    message_part_t *part = &request->message;
+    stream_start(&part->stream, request->call.send, envelope_bytes(&part->envelope),
+                 engine->p2p.chunk_bytes, engine->p2p.rank, request->serial, part->peer, true);
+}
+
+/* Runs inside UCX, so it posts receives, but leaves sending to p2p_advance. */
+static void on_envelope(void *context, const void *header, size_t header_bytes, const void *data,
+                        size_t bytes)
+{
+    engine_t *engine = context;
+    p2p_t *p2p = &engine->p2p;
+    envelope_t envelope;
+    if (header_bytes != sizeof envelope)
+        return;
+    memcpy(&envelope, header, sizeof envelope);
+    if (envelope.sender < 0 || envelope.sender >= p2p->size || envelope.dtype > COLL_FLOAT64 ||
+        (envelope.kind == ENVELOPE_WHOLE && bytes < envelope_bytes(&envelope)))
+        return;
+    peer_t *peer = peer_of(engine, envelope.sender);
+    if (peer)
+        peer->spent -= envelope.credit;
+    if (envelope.kind <= ENVELOPE_OFFER)
+        on_message(engine, &envelope, data);
+    mail_t *offered = envelope.kind == ENVELOPE_ACCEPT
+                          ? mailbox_find(&p2p->waiting, (mail_key_t){envelope.number, OFFERED, 0})
+                          : NULL;
+    if (offered) {
+        coll_request_t *request = request_of(offered);
+        mailbox_remove(&p2p->waiting, offered);
+        send_stream(engine, request);
+        request->message.state = MESSAGE_UNDER_WAY;
+        request->message.throttled = false;
+        wake(engine, &request->message.task);
+    }
+}
+
+void p2p_init(engine_t *engine, int rank, int size, size_t chunk_bytes)
+{
+    p2p_t *p2p = &engine->p2p;
+    *p2p = (p2p_t){.window = min_size(PEER_BACKLOG_BYTES, TOTAL_BACKLOG_BYTES / (size_t)size),
+                   .chunk_bytes = chunk_bytes,
+                   .rank = rank,
+                   .size = size};
+    TAILQ_INIT(&p2p->ready);
+    mailbox_init(&p2p->waiting);
+    mailbox_init(&p2p->arrived);
+    engine->fabric.handlers = (ucx_handlers_t){on_envelope, wake, engine};
+}
+
+static void post_envelope(engine_t *engine, peer_t *peer, envelope_t *envelope,
+                          transfer_t *transfer, const void *data)
+{
+    envelope->sender = engine->p2p.rank;
+    envelope->credit = (uint32_t)peer->owed;
+    peer->owed = 0;
+    ucx_send_envelope(engine->fabric.ucx, transfer, peer->rank, envelope, sizeof *envelope, data,
+                      data ? envelope_bytes(envelope) : 0);
+}
+
+static void choose_protocol(engine_t *engine, peer_t *peer, coll_request_t *request)
+{
+    p2p_t *p2p = &engine->p2p;
+    message_part_t *part = &request->message;
+    envelope_t *envelope = &part->envelope;
+    size_t bytes = envelope_bytes(envelope);
+    envelope->kind = bytes <= min_size(WHOLE_BYTES, p2p->chunk_bytes) ? ENVELOPE_WHOLE
+                     : bytes <= LANES * p2p->chunk_bytes              ? ENVELOPE_EAGER
+                                                                      : ENVELOPE_OFFER;
+    part->throttled = peer->spent + arrival_cost(envelope) > p2p->window;
+    if (part->throttled)
+        envelope->kind = ENVELOPE_OFFER;
+    peer->spent += arrival_cost(envelope);
+    if (envelope->kind == ENVELOPE_EAGER)
+        send_stream(engine, request);
+    if (envelope->kind == ENVELOPE_OFFER) {
+        mailbox_add(&p2p->waiting, &part->mail, (mail_key_t){request->serial, OFFERED, 0});
+        part->state = MESSAGE_LISTED;
+    }
+}
+
+static void serve(engine_t *engine, peer_t *peer)
+{
+    if (!fabric_connect(&engine->fabric, peer->rank))
+        return;
+    for (coll_request_t *request; (request = request_of(TAILQ_FIRST(&peer->outbox)));) {
+        message_part_t *part = &request->message;
+        TAILQ_REMOVE(&peer->outbox, &part->mail, entry);
+        part->state = MESSAGE_UNDER_WAY;
+        if (request->call.signature.kind == CALL_SEND)
+            choose_protocol(engine, peer, request);
+        post_envelope(engine, peer, &part->envelope, &part->envelope_transfer,
+                      part->envelope.kind == ENVELOPE_WHOLE ? request->call.send : NULL);
+        part->envelope_transfer.owner = &part->task;
+        wake(engine, &part->task);
+    }
+    if (peer->owed >= engine->p2p.window / 4) {
+        if (peer->credit_transfer.pending)
+            return;
+        peer->credit.kind = ENVELOPE_CREDIT;
+        post_envelope(engine, peer, &peer->credit, &peer->credit_transfer, NULL);
+    }
+    LIST_REMOVE(peer, entry);
+    peer->unserved = false;
+}
+
+static void start_send(engine_t *engine, coll_request_t *request)
+{
+    const call_t *call = &request->call;
+    message_part_t *part = &request->message;
+    part->envelope = (envelope_t){request->comm->group.id, request->serial,
+                                  call->signature.count,   .rank = request->comm->topology.rank,
+                                  .tag = call->tag,        .dtype = call->signature.dtype};
+    /* A rank that only sends would never see its credit come back. */
+    const peer_t *peer = peer_of(engine, part->peer);
+    if (peer && peer->spent > engine->p2p.window / 2)
+        fabric_progress(&engine->fabric);
+    enqueue(engine, part);
+}
+
+void p2p_start(engine_t *engine, coll_request_t *request)
+{
+    p2p_t *p2p = &engine->p2p;
+    const call_t *call = &request->call;
+    message_part_t *part = &request->message;
+    part->task = (task_t){0};
+    part->state = MESSAGE_IDLE;
+    part->peer = call->signature.kind == CALL_RECV_ANY ? ANY_RANK
+                                                       : request->comm->ranks[call->signature.root];
+    part->throttled = part->envelope_transfer.pending = false;
+    part->arrival = NULL;
+    part->stream.chunks = part->stream.posted = part->stream.finished = 0;
+    p2p->pending++;
+    if (call->signature.kind == CALL_SEND) {
+        start_send(engine, request);
+        return;
+    }
+    mail_key_t key = {request->comm->group.id, part->peer, call->tag};
+    arrival_t *arrival = arrival_find(p2p, key);
+    if (arrival) {
+        claim(engine, arrival, request);
+    } else {
+        mailbox_add(&p2p->waiting, &part->mail, key);
+        part->state = MESSAGE_LISTED;
+    }
+}
+
+static void advance_arrival(engine_t *engine, arrival_t *arrival)
+{
+    if (stream_advance(arrival->stream, engine->fabric.ucx, &arrival->task) != FINISHED)
+        return;
+    unwake(&engine->p2p, &arrival->task);
+    arrival->stream = NULL;
+    engine->p2p.pending--;
+    engine->p2p.absorbing--;
+    if (!arrival->listed)
+        consume(engine, arrival);
+}
+
+static bool advance_request(engine_t *engine, coll_request_t *request)
+{
+    message_part_t *part = &request->message;
+    if (part->state != MESSAGE_UNDER_WAY)
+        return false;
+    progress_t progress = stream_advance(&part->stream, engine->fabric.ucx, &part->task);
+    bool unawaited = !request->awaited;
+    call_log_count(&request->comm->group.log.message_moves);
+    queue_note_move(engine, request);
+    if (progress == FINISHED && !part->envelope_transfer.pending) {
+        unwake(&engine->p2p, &part->task);
+        queue_complete_message(request);
+    } else if (progress == MOVED) {
+        wake(engine, &part->task);
+    }
+    return unawaited;
+}
+
+bool p2p_advance(engine_t *engine)
+{
+    p2p_t *p2p = &engine->p2p;
+    for (peer_t *peer = LIST_FIRST(&p2p->unserved), *next; peer; peer = next) {
+        next = LIST_NEXT(peer, entry);
+        serve(engine, peer);
+    }
+    /* What is woken meanwhile waits for the next pass. */
     bool moved = false;
-    for (coll_request_t **at = &comm->messages; *at;) {
-        coll_request_t *request = *at;
-        progress_t progress = advance_request(comm, request);
-        moved |= progress != STUCK;
-        if (progress != FINISHED) {
-            at = &request->next;
-            continue;
-        }
-        if (request->follower) {
-            request->follower->next = request->next;
-            request->follower->last_follower = request->last_follower;
-        }
-        *at = request->follower ? request->follower : request->next;
-        request->done = true;
+    task_t end = {0};
+    wake(engine, &end);
+    for (task_t *task = NULL; task != &end;) {
+        unwake(p2p, task = TAILQ_FIRST(&p2p->ready));
+        if (task->is_arrival)
+            advance_arrival(engine, CONTAINER_OF(task, arrival_t, task));
+        else if (task != &end)
+            moved |= advance_request(engine, CONTAINER_OF(task, coll_request_t, message.task));
     }
-    return moved;
+    return moved || !TAILQ_EMPTY(&p2p->ready);
+}
+
+bool p2p_withdraw(engine_t *engine, coll_request_t *request)
+{
+    p2p_t *p2p = &engine->p2p;
+    message_part_t *part = &request->message;
+    ucx_t *ucx = engine->fabric.ucx;
+    if (part->state == MESSAGE_LISTED)
+        mailbox_remove(&p2p->waiting, &part->mail);
+    if (part->state == MESSAGE_QUEUED)
+        TAILQ_REMOVE(&p2p->peers[part->peer]->outbox, &part->mail, entry);
+    if (part->arrival)
+        part->arrival->claimant = NULL;
+    part->arrival = NULL;
+    /* The receiver expects all of an eager stream, and holds room for it. */
+    bool eager = part->state == MESSAGE_UNDER_WAY && part->stream.sends && part->stream.chunks &&
+                 part->envelope.kind == ENVELOPE_EAGER;
+    if (ucx && eager)
+        stream_advance(&part->stream, ucx, &part->task);
+    part->state = MESSAGE_IDLE;
+    bool idle = !ucx || (stream_withdraw(&part->stream, ucx) && !part->envelope_transfer.pending);
+    unwake(p2p, &part->task);
+    return idle;
+}
+
+void p2p_forget(engine_t *engine, uint64_t group)
+{
+    for (arrival_t *arrival = LIST_FIRST(&engine->p2p.arrivals), *next; arrival; arrival = next) {
+        next = LIST_NEXT(arrival, entry);
+        if (arrival->envelope.group == group && arrival->listed)
+            claim(engine, arrival, NULL);
+    }
+}
+
+void p2p_free(p2p_t *p2p)
+{
+    arrival_free_all(p2p);
+    mailbox_free(&p2p->waiting);
+    for (int rank = 0; p2p->peers && rank < p2p->size; rank++)
+        free(p2p->peers[rank]);
+    free(p2p->peers);
+    p2p->peers = NULL;
+    p2p->pending = p2p->absorbing = 0;
+    LIST_INIT(&p2p->unserved);
+    TAILQ_INIT(&p2p->ready);
 }

@@ -6,7 +6,7 @@
 static bool arrive(const coll_comm_t *comm, uint64_t token)
 {
     const node_t *node = &comm->node;
-    int spins = comm->crowded ? 0 : QUICK_SPINS;
+    int spins = comm->engine->crowded ? 0 : QUICK_SPINS;
     for (int peer = 0; peer < node->size; peer++) {
         const slot_t *slot = node_slot(node, 0, peer);
         while (peer != node->rank && !slot_holds(slot, token)) {
@@ -31,7 +31,7 @@ static void collect(coll_comm_t *comm, const call_t *call, size_t bytes, size_t 
                                ? call->send + (traits->input_blocks ? (size_t)me * bytes : 0)
                                : slot_piece(node_slot(node, 0, sender), pieces, bytes, sender, me);
         if (traits->reduces)
-            comm->sources[sender] = data;
+            comm->run.sources[sender] = data;
         else
             stage_copy(call->recv + (traits->output_blocks ? (size_t)sender * bytes : 0), data,
                        bytes);
@@ -39,7 +39,7 @@ static void collect(coll_comm_t *comm, const call_t *call, size_t bytes, size_t 
     if (traits->reduces) {
         reducer_t reducer = {comm->run.reducer.level, signature->dtype, signature->op, node->size};
         void *output = call->recv;
-        reduce_many(&reducer, &output, 1, comm->sources, node->size, signature->count,
+        reduce_many(&reducer, &output, 1, comm->run.sources, node->size, signature->count,
                     REDUCE_FINISH);
     }
 }
@@ -56,7 +56,8 @@ bool shortcut_run(coll_comm_t *comm, const call_t *call)
     slot_t *slot = node_slot(node, 0, me);
 
     /* All that can be done before touching the slot is: a peer that polls it steals the line. */
-    comm->run.stamp = call_log_start(&comm->log, comm->run.stamp, signature);
+    comm->serial = ++comm->engine->serial;
+    comm->run.stamp = call_log_start(&comm->group.log, comm->run.stamp, signature);
     uint64_t token = node_token(node, 0, comm->run.stamp, 0);
     if (call->send && !traits->input_blocks)
         memcpy(slot_piece(slot, 1, bytes, me, me), call->send, bytes);
@@ -71,6 +72,6 @@ bool shortcut_run(coll_comm_t *comm, const call_t *call)
     if (call->recv)
         collect(comm, call, bytes, pieces);
     node_end_use(node, 0, false);
-    call_log_count(&comm->log.completed);
+    call_log_count(&comm->group.log.completed);
     return true;
 }

@@ -9,9 +9,10 @@
 
 static inline bool shortcut_fits(const coll_comm_t *comm, const signature_t *signature)
 {
-    return signature->kind <= CALL_BROADCAST && queue_empty(comm) && !comm->settings.log &&
+    return signature->kind <= CALL_BROADCAST && TAILQ_EMPTY(&comm->collectives) &&
+           comm->node.slots && !comm->run.logs &&
            signature->count * dtype_partial_bytes(signature->dtype) < comm->selector.tiny_bytes &&
-           atomic_load_explicit(comm->verdict, memory_order_relaxed) == COLL_OK;
+           atomic_load_explicit(&comm->group.status, memory_order_relaxed) == COLL_OK;
 }
 
 /* Logs the call and posts its data. False if a peer is late: pass it to queue_adopt then. */

@@ -15,11 +15,13 @@
  * coll_finalize, which must be the last call on its communicator. A forked child cannot use its
  * parent's communicators.
  *
- * Failure. The library never exits, prints only under COLL_LOG, and puts a deadline on every wait.
- * A failure on one rank fails the communicator on all ranks: pending requests complete with the
- * error, later calls return it at once, and coll_last_error names the rank at fault. The content
- * of `recv` is then undefined, but memory that did not come from coll_mem_alloc is no longer
- * touched.
+ * Failure. The library never exits, and prints only under COLL_LOG. A call has a deadline while a
+ * thread waits for it. A failure on one rank fails the communicator on all ranks: pending requests
+ * complete with the error, later calls return it at once, and coll_last_error names the rank at
+ * fault. The content of `recv` is then undefined, but memory that did not come from coll_mem_alloc
+ * is no longer touched. A communicator and its splits are one world, all of which fails when it
+ * loses a rank or a link. An abort, a mismatch or a rank that does not come fails only its own
+ * communicator.
  *
  * Bad arguments. The call returns COLL_ERR_ARGUMENT at once, but a collective keeps its place in
  * the order: if all ranks made the same mistake they can go on, and otherwise it is a mismatch.
@@ -66,7 +68,7 @@ typedef enum {
 } coll_dtype_t;
 
 /*
- * Every operator works on every type.
+ * The bitwise operators work on the integer types, and the others on every type.
  * - float16 and bfloat16 accumulate in float32 and are rounded once, to nearest even.
  * - Integer overflow wraps.
  * - NaN propagates, also through COLL_MIN and COLL_MAX, for which -0 is less than +0.
@@ -75,7 +77,16 @@ typedef enum {
  * - The order of floating-point operations may depend on count and placement, unless
  *   COLL_REPRODUCIBLE=1 is set.
  */
-typedef enum { COLL_SUM = 0, COLL_AVG = 1, COLL_PROD = 2, COLL_MIN = 3, COLL_MAX = 4 } coll_op_t;
+typedef enum {
+    COLL_SUM = 0,
+    COLL_AVG = 1,
+    COLL_PROD = 2,
+    COLL_MIN = 3,
+    COLL_MAX = 4,
+    COLL_BAND = 5,
+    COLL_BOR = 6,
+    COLL_BXOR = 7
+} coll_op_t;
 
 /*
  * A host program's key-value store, which all ranks share. It is used only during coll_init, and
@@ -115,6 +126,8 @@ coll_status_t coll_init(const coll_config_t *config, coll_comm_t **comm);
  * Completes pending requests, waits for the other ranks, and frees the communicator with its
  * coll_mem_alloc memory, whatever it returns. After a failure it returns that failure without
  * waiting. Requests still need their coll_wait. Splits stay usable. NULL is accepted.
+ * It has no deadline for a rank that is still in its own code. With this rank's last communicator
+ * of a world, it waits until all ranks have finalized theirs.
  */
 coll_status_t coll_finalize(coll_comm_t *comm);
 
@@ -132,8 +145,8 @@ int coll_local_size(const coll_comm_t *comm);
 
 /*
  * Makes one communicator for each `colour`, ordered by `key` and then by rank. Collective. A
- * negative colour yields NULL. The caller frees `*result` with coll_finalize. Once made, it
- * fails independently of `comm`; if its members cannot join, `comm` fails too.
+ * negative colour yields NULL. The caller frees `*result` with coll_finalize. It costs one
+ * small allgather, and takes no thread or descriptor.
  */
 coll_status_t coll_split(coll_comm_t *comm, int colour, int key, coll_comm_t **result);
 
@@ -180,6 +193,29 @@ coll_status_t coll_gather(coll_comm_t *comm, const void *send, void *recv, size_
 coll_status_t coll_scatter(coll_comm_t *comm, const void *send, void *recv, size_t count,
                            coll_dtype_t dtype, int root);
 
+/*
+ * The uneven calls take one count for each rank, any of which may be 0. Offsets are in elements,
+ * and NULL means packed in rank order. The blocks of `recv` must not overlap. The arrays are not
+ * kept, not even by the `i` forms.
+ *
+ * Puts rank r's counts[r] elements at offsets[r] of every `recv`. All ranks give the same counts,
+ * and their own offsets. In place: as coll_allgather.
+ */
+coll_status_t coll_allgatherv(coll_comm_t *comm, const void *send, void *recv, const size_t *counts,
+                              const size_t *offsets, coll_dtype_t dtype);
+
+/*
+ * Reduces packed blocks, and gives rank r the one of counts[r] elements. All ranks give the same
+ * counts. In place: as coll_reduce_scatter, but the rest of `send` is then undefined.
+ */
+coll_status_t coll_reduce_scatterv(coll_comm_t *comm, const void *send, void *recv,
+                                   const size_t *counts, coll_dtype_t dtype, coll_op_t op);
+
+/* Rank i's send_counts[j] must equal rank j's recv_counts[i]. It does not work in place. */
+coll_status_t coll_alltoallv(coll_comm_t *comm, const void *send, const size_t *send_counts,
+                             const size_t *send_offsets, void *recv, const size_t *recv_counts,
+                             const size_t *recv_offsets, coll_dtype_t dtype);
+
 /* Copies the root's buffer to every rank. */
 coll_status_t coll_broadcast(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
                              int root);
@@ -194,6 +230,14 @@ coll_status_t coll_send(coll_comm_t *comm, const void *buffer, size_t count, col
                         int peer, int tag);
 coll_status_t coll_recv(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype, int peer,
                         int tag);
+
+/*
+ * As coll_recv, from the rank whose message with this tag comes first. A message goes to the oldest
+ * receive that fits it. `source` may be NULL, and is otherwise set by the time the call is
+ * complete.
+ */
+coll_status_t coll_recv_any(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
+                            int tag, int *source);
 
 /*
  * The `i` forms start the call and return. It advances in the background, and owns its buffers
@@ -216,15 +260,30 @@ coll_status_t coll_iscatter(coll_comm_t *comm, const void *send, void *recv, siz
                             coll_dtype_t dtype, int root, coll_request_t **request);
 coll_status_t coll_ibroadcast(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
                               int root, coll_request_t **request);
+coll_status_t coll_iallgatherv(coll_comm_t *comm, const void *send, void *recv,
+                               const size_t *counts, const size_t *offsets, coll_dtype_t dtype,
+                               coll_request_t **request);
+coll_status_t coll_ireduce_scatterv(coll_comm_t *comm, const void *send, void *recv,
+                                    const size_t *counts, coll_dtype_t dtype, coll_op_t op,
+                                    coll_request_t **request);
+coll_status_t coll_ialltoallv(coll_comm_t *comm, const void *send, const size_t *send_counts,
+                              const size_t *send_offsets, void *recv, const size_t *recv_counts,
+                              const size_t *recv_offsets, coll_dtype_t dtype,
+                              coll_request_t **request);
 coll_status_t coll_isend(coll_comm_t *comm, const void *buffer, size_t count, coll_dtype_t dtype,
                          int peer, int tag, coll_request_t **request);
 coll_status_t coll_irecv(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
                          int peer, int tag, coll_request_t **request);
+coll_status_t coll_irecv_any(coll_comm_t *comm, void *buffer, size_t count, coll_dtype_t dtype,
+                             int tag, int *source, coll_request_t **request);
 
 /* Waits for the request, frees it and returns its status. Once per request, in any order. */
 coll_status_t coll_wait(coll_request_t *request);
 
-/* Never waits or frees. Once `*done` is true it returns the request's status. */
+/*
+ * Never waits or frees. Once `*done` is true it returns the request's status. Testing counts as
+ * waiting for the deadline, until the thread starts or waits for another call.
+ */
 coll_status_t coll_test(coll_request_t *request, bool *done);
 
 /*

@@ -2,32 +2,44 @@
  * A call has passed its deadline. Follow who waits for whom, and blame the ranks where that ends,
  * not those that only wait as well.
  */
-#include "libcoll/judge/inquiry.h"
+#include "libcoll/judge/judge.h"
 
 #include <string.h>
-
-/* A shorter silence may be a busy processor. */
-static const double SHORTEST_SILENCE = 0.75;
 
 /* A rank that waits on another communicator gets a better verdict there, if given the time. */
 static const double ELSEWHERE_GRACE = 2;
 
+typedef struct {
+    const roll_t *roll;
+    record_t *records;
+    const record_t *first; /* the waiter whose call is judged */
+    int *needed_by; /* for each rank, a waiter that depends on it, at best a blocked one; or -1 */
+    int *reached;   /* the ranks that the call depends on, its own first */
+    int count;
+    uint64_t other; /* the communicator to ask about next */
+} inquiry_t;
+
+typedef bool suspect_t(const inquiry_t *inquiry, int rank);
+
 static bool holds_up(const record_t *record, const record_t *waiter)
 {
-    return !has_arrived(record, waiter) ||
-           (waiter->wait == WAIT_COLLECTIVE && record->completed < waiter->number);
+    if (answered(record) && record->rank < 0)
+        return false;
+    return waiter->wait.kind == WAIT_MESSAGE || !has_arrived(record, waiter) ||
+           (waiter->wait.kind == WAIT_COLLECTIVE && record->completed < waiter->wait.number);
 }
 
 static void reach(inquiry_t *inquiry, int rank, int waiter)
 {
-    if (inquiry->records[rank].presence == PRESENCE_HIDDEN)
-        rank = inquiry->records[rank].witness;
+    const record_t *records = inquiry->records;
+    if (records[rank].presence == PRESENCE_HIDDEN)
+        rank = records[rank].witness;
     if (rank < 0)
         return;
     int known = inquiry->needed_by[rank];
     if (known < 0)
         inquiry->reached[inquiry->count++] = rank;
-    if (known < 0 || (inquiry->records[known].background && !inquiry->records[waiter].background))
+    if (known < 0 || (records[known].wait.background && !records[waiter].wait.background))
         inquiry->needed_by[rank] = waiter;
 }
 
@@ -35,81 +47,74 @@ static void follow_waits(inquiry_t *inquiry, int first)
 {
     /* A later call of a kind depends on all that an earlier one does. This keeps it linear. */
     uint64_t followed[WAIT_KINDS] = {0};
-    memset(inquiry->needed_by, -1, (size_t)inquiry->size * sizeof(int));
+    memset(inquiry->needed_by, -1, (size_t)inquiry->roll->size * sizeof(int));
+    inquiry->first = &inquiry->records[first];
     inquiry->count = 0;
     reach(inquiry, first, first);
     for (int i = 0; i < inquiry->count; i++) {
         int waiter = inquiry->reached[i];
         const record_t *record = &inquiry->records[waiter];
+        const waiting_t *wait = &record->wait;
         if (!waits(record))
             continue;
-        if (record->wait == WAIT_MESSAGE) {
-            reach(inquiry, record->waiting.root, waiter);
-        } else if (record->number >= followed[record->wait]) {
-            followed[record->wait] = record->number + 1;
-            for (int rank = 0; rank < inquiry->size; rank++)
+        if (wait->kind == WAIT_MESSAGE && wait->peer >= 0) {
+            reach(inquiry, wait->peer, waiter);
+        } else if (wait->number >= followed[wait->kind]) {
+            followed[wait->kind] = wait->number + 1;
+            for (int rank = 0; rank < inquiry->roll->size; rank++)
                 if (holds_up(&inquiry->records[rank], record))
                     reach(inquiry, rank, waiter);
         }
     }
 }
 
+/* The record of a rank that the call depends on, if it has answered. */
 static const record_t *needed(const inquiry_t *inquiry, int rank)
 {
-    return inquiry->needed_by[rank] >= 0 ? &inquiry->records[rank] : NULL;
+    const record_t *record = &inquiry->records[rank];
+    return inquiry->needed_by[rank] >= 0 && answered(record) ? record : NULL;
 }
 
-bool is_unresponsive(const void *context, int rank)
+static bool is_quiet(const inquiry_t *inquiry, int rank)
 {
-    const record_t *record = &((const inquiry_t *)context)->records[rank];
-    return record->presence > PRESENCE_ANSWERED && record->idle >= SHORTEST_SILENCE;
+    return is_unresponsive(&inquiry->records[rank]);
 }
 
-static bool is_gone(const void *context, int rank)
+static bool is_gone(const inquiry_t *inquiry, int rank)
 {
-    const inquiry_t *inquiry = context;
-    return needed(inquiry, rank) && is_unresponsive(inquiry, rank) &&
-           inquiry->records[rank].idle >= inquiry->timeout;
+    return inquiry->needed_by[rank] >= 0 && is_quiet(inquiry, rank) &&
+           inquiry->records[rank].idle >= inquiry->first->timeout;
 }
 
-static bool is_idle(const void *context, int rank)
+static bool is_idle(const inquiry_t *inquiry, int rank)
 {
-    const inquiry_t *inquiry = context;
     const record_t *record = needed(inquiry, rank);
-    return record && answered(record) && !waits(record) && record->idle >= inquiry->timeout;
+    return record && !waits(record) && record->idle >= inquiry->first->timeout;
 }
 
-bool is_absent(const void *context, int rank)
+static bool is_absent(const inquiry_t *inquiry, int rank)
 {
-    return is_idle(context, rank) && !((const inquiry_t *)context)->records[rank].elsewhere;
+    return is_idle(inquiry, rank) && !inquiry->records[rank].elsewhere.kind;
 }
 
-static bool is_advancing(const void *context, int rank)
+static bool is_advancing(const inquiry_t *inquiry, int rank)
 {
-    const inquiry_t *inquiry = context;
     const record_t *record = needed(inquiry, rank);
-    return record && answered(record) && record->idle < inquiry->timeout;
+    return record && record->idle < inquiry->first->timeout;
 }
 
-static bool is_unheard(const void *context, int rank)
+static bool is_unheard(const inquiry_t *inquiry, int rank)
 {
-    return !answered(&((const inquiry_t *)context)->records[rank]);
+    return !answered(&inquiry->records[rank]);
 }
 
-bool is_hidden(const void *context, int rank)
+static bool is_starved(const inquiry_t *inquiry, int rank)
 {
-    return ((const inquiry_t *)context)->records[rank].presence == PRESENCE_HIDDEN;
+    return answered(&inquiry->records[rank]) && inquiry->records[rank].starved;
 }
 
-bool is_starved(const void *context, int rank)
+static bool is_cut_off(const inquiry_t *inquiry, int rank)
 {
-    const record_t *record = &((const inquiry_t *)context)->records[rank];
-    return answered(record) && record->starved;
-}
-
-static bool is_cut_off(const void *context, int rank)
-{
-    const inquiry_t *inquiry = context;
     const record_t *record = &inquiry->records[rank];
     return waits(record) && record->unreachable >= 0 &&
            answered(&inquiry->records[record->unreachable]);
@@ -118,130 +123,229 @@ static bool is_cut_off(const void *context, int rank)
 /* For a rank that waits in a send or receive: its peer waits in the other half. */
 static bool is_paired(const inquiry_t *inquiry, int rank)
 {
-    const record_t *record = &inquiry->records[rank];
-    const record_t *peer = &inquiry->records[record->waiting.root];
-    return peer->wait == WAIT_MESSAGE && peer->waiting.root == rank && peer->tag == record->tag &&
-           peer->waiting.kind != record->waiting.kind;
+    const waiting_t *own = &inquiry->records[rank].wait;
+    const waiting_t *theirs = own->peer < 0 ? NULL : &inquiry->records[own->peer].wait;
+    return theirs && theirs->kind == WAIT_MESSAGE && (theirs->peer == rank || theirs->peer < 0) &&
+           theirs->tag == own->tag &&
+           (theirs->call.kind == CALL_SEND) != (own->call.kind == CALL_SEND);
 }
 
-/* It has requests pending, but is free to make the call that a blocked rank waits for. */
-static bool is_distracted(const void *context, int rank)
+/* It has yet to make the call that a blocked rank waits for. */
+static bool owes_a_call(const inquiry_t *inquiry, int rank)
 {
-    const inquiry_t *inquiry = context;
-    const record_t *record = needed(inquiry, rank);
-    if (!record || !waits(record) || !record->background)
+    int by = inquiry->needed_by[rank];
+    if (!needed(inquiry, rank) || by == rank || inquiry->records[by].wait.background)
         return false;
-    const record_t *waiter = &inquiry->records[inquiry->needed_by[rank]];
-    if (waiter->background)
-        return false;
-    if (waiter->wait == WAIT_MESSAGE)
-        return !is_paired(inquiry, inquiry->needed_by[rank]);
-    return record->wait == WAIT_MESSAGE && !has_arrived(record, waiter);
+    const record_t *waiter = &inquiry->records[by];
+    return waiter->wait.kind == WAIT_MESSAGE ? !is_paired(inquiry, by)
+                                             : !has_arrived(&inquiry->records[rank], waiter);
 }
 
-static bool is_unmatched(const void *context, int rank)
+/* It has requests pending, but is free to make that call. */
+static bool is_distracted(const inquiry_t *inquiry, int rank)
 {
-    const inquiry_t *inquiry = context;
+    const waiting_t *wait = &inquiry->records[rank].wait;
+    return owes_a_call(inquiry, rank) && wait->background &&
+           (wait->kind == WAIT_MESSAGE ||
+            inquiry->records[inquiry->needed_by[rank]].wait.kind == WAIT_MESSAGE);
+}
+
+/* What keeps it advancing may be its traffic with the waiter's other threads. */
+static bool is_busy(const inquiry_t *inquiry, int rank)
+{
+    return is_advancing(inquiry, rank) && owes_a_call(inquiry, rank) &&
+           inquiry->needed_by[rank] == inquiry->reached[0];
+}
+
+static bool is_elsewhere(const inquiry_t *inquiry, int rank)
+{
+    return (is_idle(inquiry, rank) || is_distracted(inquiry, rank)) &&
+           inquiry->records[rank].elsewhere.kind;
+}
+
+static bool is_unmatched(const inquiry_t *inquiry, int rank)
+{
     const record_t *record = needed(inquiry, rank);
-    if (!record || !waits(record) || record->wait != WAIT_MESSAGE)
+    if (!record || record->wait.kind != WAIT_MESSAGE || record->wait.background)
         return false;
-    const record_t *peer = &inquiry->records[record->waiting.root];
+    const record_t *peer = record->wait.peer < 0 ? NULL : &inquiry->records[record->wait.peer];
     /* This rank's part in the collective goes on meanwhile, so the fault lies there. */
-    if (peer->wait == WAIT_COLLECTIVE &&
+    if (peer && peer->wait.kind == WAIT_COLLECTIVE &&
         (has_arrived(record, peer) || record->started > record->completed))
         return false;
     return !is_paired(inquiry, rank);
+}
+
+static bool is_throttled(const inquiry_t *inquiry, int rank)
+{
+    return is_unmatched(inquiry, rank) && inquiry->records[rank].wait.throttled;
 }
 
 /* The suspect that has been idle for longest, or -1. */
 static int find(const inquiry_t *inquiry, suspect_t *suspect)
 {
     int found = -1;
-    for (int rank = 0; rank < inquiry->size; rank++)
+    for (int rank = 0; rank < inquiry->roll->size; rank++)
         if (suspect(inquiry, rank) &&
             (found < 0 || inquiry->records[rank].idle > inquiry->records[found].idle + 0.1))
             found = rank;
     return found;
 }
 
-/* All ranks answer, and none that the call depends on advances. */
-static void judge_standstill(const inquiry_t *inquiry, const record_t *waiter)
+/* A rank's own conduct fails the communicator. The loss of a rank or a link fails the world. */
+static finding_t blame(const inquiry_t *inquiry, cause_t cause, int culprit, int witness)
 {
-    int cut_off = find(inquiry, is_cut_off), elsewhere = find(inquiry, is_idle);
-    int distracted = find(inquiry, is_distracted), unmatched = find(inquiry, is_unmatched);
-    int starved = find(inquiry, is_starved);
-    if (elsewhere >= 0 && waiter->idle < waiter->timeout + ELSEWHERE_GRACE)
-        return;
-    if (cut_off >= 0)
-        blame_cut(inquiry, cut_off);
-    else if (elsewhere >= 0)
-        blame_idle(inquiry, elsewhere);
-    else if (distracted >= 0)
-        blame_idle(inquiry, distracted);
-    else if (unmatched >= 0)
-        blame_deadlock(inquiry, unmatched);
-    else if (starved >= 0)
-        blame_starved(inquiry, starved);
-    else
-        blame_transport(inquiry);
+    bool exhausted = cause == CAUSE_STARVED || cause == CAUSE_BACKLOG;
+    finding_t finding =
+        finding_of(exhausted ? COLL_ERR_RESOURCE : COLL_ERR_TIMEOUT, cause, culprit, witness);
+    finding.group = cause >= CAUSE_ABSENT ? inquiry->roll->group : 0;
+    finding.waiter = inquiry->reached[0];
+    for (int rank = 0; rank < inquiry->roll->size; rank++) {
+        record_t *record = &inquiry->records[rank];
+        record->absent = is_absent(inquiry, rank);
+        if (cause == CAUSE_ABSENT ? record->absent
+                                  : culprit >= 0 && is_unresponsive(record) &&
+                                        record->presence == inquiry->records[culprit].presence)
+            rank_set_add(&finding.alike, rank);
+    }
+    return finding;
 }
 
-/* The strongest evidence comes first. Writes nothing if the call may go on waiting. */
-static void judge_expired(const inquiry_t *inquiry, int waiter)
+static finding_t blame_needed(const inquiry_t *inquiry, cause_t cause, int rank)
 {
-    const record_t *record = &inquiry->records[waiter];
-    int gone = find(inquiry, is_gone), absent = find(inquiry, is_absent);
-    int unresponsive = find(inquiry, is_unresponsive);
-    if (gone >= 0)
-        blame_unresponsive(inquiry, gone);
-    else if (record->wait == WAIT_MESSAGE && is_cut_off(inquiry, waiter))
-        blame_cut(inquiry, waiter);
-    else if (absent >= 0)
-        blame_idle(inquiry, absent);
-    else if (find(inquiry, is_advancing) >= 0)
-        return;
-    else if (unresponsive >= 0) /* Even if the call does not need it, addresses pass through it. */
-        blame_unresponsive(inquiry, unresponsive);
-    else if (find(inquiry, is_unheard) < 0)
-        judge_standstill(inquiry, record);
+    return blame(inquiry, cause, rank, inquiry->needed_by[rank]);
+}
+
+static finding_t blame_unresponsive(const inquiry_t *inquiry, int rank)
+{
+    const record_t *record = &inquiry->records[rank];
+    return blame(inquiry,
+                 record->presence == PRESENCE_SILENT    ? CAUSE_SILENT
+                 : record->presence == PRESENCE_STOPPED ? CAUSE_STOPPED
+                                                        : CAUSE_NOT_JOINED,
+                 rank, record->witness);
+}
+
+/* A call to a rank without descriptors goes unanswered too. */
+static finding_t blame_cut(const inquiry_t *inquiry, int witness)
+{
+    int rank = inquiry->records[witness].unreachable;
+    return blame(inquiry, is_starved(inquiry, rank) ? CAUSE_STARVED : CAUSE_CUT, rank, witness);
+}
+
+/* Most ranks only wait for one that waits too, so go to where that ends or runs in a circle. */
+static finding_t blame_transport(const inquiry_t *inquiry)
+{
+    const record_t *records = inquiry->records;
+    int rank = -1;
+    for (int i = 0; i < inquiry->count && rank < 0; i++)
+        if (records[inquiry->reached[i]].awaited >= 0)
+            rank = inquiry->reached[i];
+    if (rank < 0)
+        return blame(inquiry, CAUSE_NO_DATA, -1, -1);
+    for (int i = 0; i < inquiry->roll->size && records[records[rank].awaited].awaited >= 0; i++)
+        rank = records[rank].awaited;
+    return blame(inquiry, CAUSE_NO_DATA, records[rank].awaited, rank);
+}
+
+/* The rank is needed here. Is its call on the other communicator held up by one that waits here? */
+static finding_t judge_crossing(inquiry_t *inquiry, int rank)
+{
+    const waiting_t *there = &inquiry->records[rank].elsewhere;
+    if (there->group != inquiry->roll->other)
+        inquiry->other = there->group;
+    for (int i = 0; !inquiry->other && i < inquiry->count; i++) {
+        int waiter = inquiry->reached[i];
+        const record_t *record = &inquiry->records[waiter];
+        if (waits(record) && !record->wait.background && !record->elsewhere.kind &&
+            (there->kind == WAIT_MESSAGE ? there->peer == waiter
+                                         : record->other_started < there->number))
+            return blame(inquiry, CAUSE_CROSSED, rank, waiter);
+    }
+    return (finding_t){0};
+}
+
+/* All ranks answer, and none that the call depends on advances. */
+static finding_t judge_standstill(inquiry_t *inquiry)
+{
+    const record_t *first = inquiry->first;
+    int rank = find(inquiry, is_cut_off), elsewhere = find(inquiry, is_elsewhere);
+    if (rank >= 0)
+        return blame_cut(inquiry, rank);
+    if (elsewhere >= 0) {
+        finding_t crossing = judge_crossing(inquiry, elsewhere);
+        if (crossing.status || inquiry->other || first->idle < first->timeout + ELSEWHERE_GRACE)
+            return crossing;
+        return blame_needed(inquiry, CAUSE_ELSEWHERE, elsewhere);
+    }
+    if ((rank = find(inquiry, is_distracted)) >= 0)
+        return blame_needed(inquiry, CAUSE_ABSENT, rank);
+    if ((rank = find(inquiry, is_throttled)) >= 0)
+        return blame(inquiry, CAUSE_BACKLOG, rank, inquiry->records[rank].wait.peer);
+    if ((rank = find(inquiry, is_unmatched)) >= 0)
+        return blame(inquiry, CAUSE_DEADLOCK, rank, inquiry->records[rank].wait.peer);
+    if ((rank = find(inquiry, is_starved)) >= 0)
+        return blame(inquiry, CAUSE_STARVED, rank, -1);
+    return blame_transport(inquiry);
+}
+
+/* The strongest evidence comes first. */
+static finding_t judge_expired(inquiry_t *inquiry)
+{
+    const waiting_t *wait = &inquiry->first->wait;
+    bool message = wait->kind == WAIT_MESSAGE, advancing = find(inquiry, is_advancing) >= 0;
+    int rank = find(inquiry, is_gone);
+    if (rank >= 0)
+        return blame_unresponsive(inquiry, rank);
+    if (message && is_cut_off(inquiry, inquiry->reached[0]))
+        return blame_cut(inquiry, inquiry->reached[0]);
+    /* A rank may take as long as it likes over its last work, such as a save. */
+    if (wait->call.kind == CALL_FINALIZE && find(inquiry, owes_a_call) >= 0) {
+        rank = find(inquiry, is_elsewhere);
+        return rank >= 0 ? judge_crossing(inquiry, rank) : (finding_t){0};
+    }
+    /* A receive from any rank needs only one of them. */
+    if (!(message && wait->peer < 0 && advancing) && (rank = find(inquiry, is_absent)) >= 0)
+        return blame_needed(inquiry, CAUSE_ABSENT, rank);
+    if (wait->bypassed && (rank = find(inquiry, is_busy)) >= 0)
+        return blame_needed(inquiry, CAUSE_BUSY, rank);
+    if (advancing)
+        return (finding_t){0};
+    /* Even if the call does not need it, addresses pass through it. */
+    if ((rank = find(inquiry, is_quiet)) >= 0)
+        return blame_unresponsive(inquiry, rank);
+    return find(inquiry, is_unheard) < 0 ? judge_standstill(inquiry) : (finding_t){0};
 }
 
 static bool waits_alike(const record_t *a, const record_t *b)
 {
-    return a && a->wait != WAIT_MESSAGE && a->wait == b->wait && a->number == b->number &&
-           a->timeout <= b->timeout && a->lost_link == b->lost_link;
+    return a && a->wait.kind != WAIT_MESSAGE && a->wait.kind == b->wait.kind &&
+           a->wait.number == b->wait.number && a->wait.bypassed >= b->wait.bypassed &&
+           a->timeout <= b->timeout && a->lost_transport == b->lost_transport;
 }
 
-void judge_stalls(const roll_t *roll, int *scratch, verdict_t *verdict)
+finding_t judge_stalls(const roll_t *roll, uint64_t *other)
 {
-    inquiry_t inquiry = {roll->records,
-                         roll->members,
-                         roll->size,
-                         .needed_by = scratch,
-                         .reached = scratch + roll->size,
-                         .verdict = verdict};
-    const record_t *previous = NULL;
-    *verdict = (verdict_t){0};
-    for (int rank = 0; rank < roll->size && !verdict->text[0]; rank++) {
+    inquiry_t inquiry = {roll, roll->records, .needed_by = roll->scratch,
+                         .reached = roll->scratch + roll->size};
+    finding_t finding = {0};
+    for (int rank = 0; rank < roll->size && !finding.status; rank++) {
         const record_t *record = &roll->records[rank];
-        bool expired = waits(record) && record->idle >= record->timeout;
-        if (!answered(record) || !(expired || record->lost_link) || waits_alike(previous, record))
+        bool expired = waits(record) && !record->wait.background && record->idle >= record->timeout;
+        if (!answered(record) || !(expired || record->lost_transport) ||
+            waits_alike(inquiry.first, record))
             continue;
-        previous = record;
-        inquiry.timeout = record->timeout;
         follow_waits(&inquiry, rank);
         /* A rank beyond an unresponsive one has given its own verdict, and left. */
-        int cause = record->lost_link ? find(&inquiry, is_unresponsive) : -1;
-        int starved = record->lost_link ? find(&inquiry, is_starved) : -1;
+        int cause = record->lost_transport ? find(&inquiry, is_quiet) : -1;
+        int starved = record->lost_transport ? find(&inquiry, is_starved) : -1;
         if (cause >= 0)
-            blame_unresponsive(&inquiry, cause);
+            finding = blame_unresponsive(&inquiry, cause);
         else if (starved >= 0)
-            blame_starved(&inquiry, starved);
+            finding = blame(&inquiry, CAUSE_STARVED, starved, -1);
         else if (expired)
-            judge_expired(&inquiry, rank);
+            finding = judge_expired(&inquiry);
     }
-    if (verdict->text[0]) {
-        verdict->status = verdict->status ? verdict->status : COLL_ERR_TIMEOUT;
-        blame_add_scene(&inquiry);
-    }
+    *other = inquiry.other;
+    return finding;
 }

@@ -46,6 +46,8 @@ INLINE bits_t combine(coll_dtype_t dtype, action_t action, bits_t a, bits_t b)
 {
     if (action == ACT_ADD || action == ACT_MULTIPLY)
         return add_or_multiply(dtype, action, a, b);
+    if (action == ACT_AND || action == ACT_OR || action == ACT_XOR)
+        return action == ACT_AND ? a & b : action == ACT_OR ? a | b : a ^ b;
     switch (dtype) {
     case COLL_INT8:
         return INTEGER_EXTREME(i8_t);

@@ -6,7 +6,17 @@
 
 enum { KERNEL_STREAM_COPY = 16 }; /* as REDUCE_STREAM, for `copy` */
 
-typedef enum { ACT_ADD, ACT_MULTIPLY, ACT_MIN, ACT_MAX, ACT_CONVERT, ACTIONS } action_t;
+typedef enum {
+    ACT_ADD,
+    ACT_MULTIPLY,
+    ACT_MIN,
+    ACT_MAX,
+    ACT_AND,
+    ACT_OR,
+    ACT_XOR,
+    ACT_CONVERT,
+    ACTIONS
+} action_t;
 
 /* One pass over the operands. A kernel neither fences nor sets the floating-point mode. */
 typedef struct {

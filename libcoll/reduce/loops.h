@@ -210,9 +210,10 @@ static TARGET void stream_copy(char *out, const char *source, size_t bytes)
 /* clang-format off */
 #define FOR_ACTIONS(X, dtype) \
     X(dtype, ACT_ADD) X(dtype, ACT_MULTIPLY) X(dtype, ACT_MIN) X(dtype, ACT_MAX) X(dtype, ACT_CONVERT)
+#define FOR_INTEGER(X, dtype) FOR_ACTIONS(X, dtype) X(dtype, ACT_AND) X(dtype, ACT_OR) X(dtype, ACT_XOR)
 #define FOR_KERNELS(X) \
-    FOR_ACTIONS(X, COLL_INT8) FOR_ACTIONS(X, COLL_UINT8) \
-    FOR_ACTIONS(X, COLL_INT32) FOR_ACTIONS(X, COLL_INT64) \
+    FOR_INTEGER(X, COLL_INT8) FOR_INTEGER(X, COLL_UINT8) \
+    FOR_INTEGER(X, COLL_INT32) FOR_INTEGER(X, COLL_INT64) \
     FOR_ACTIONS(X, COLL_FLOAT16) FOR_ACTIONS(X, COLL_BFLOAT16) \
     FOR_ACTIONS(X, COLL_FLOAT32) FOR_ACTIONS(X, COLL_FLOAT64)
 #define DEFINE_KERNEL(dtype, action) \

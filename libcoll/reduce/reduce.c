@@ -53,11 +53,10 @@ static void fence(void)
 
 static inline void run_pass(const reducer_t *reducer, pass_t pass)
 {
-    static const action_t actions[] = {[COLL_SUM] = ACT_ADD,
-                                       [COLL_AVG] = ACT_ADD,
-                                       [COLL_PROD] = ACT_MULTIPLY,
-                                       [COLL_MIN] = ACT_MIN,
-                                       [COLL_MAX] = ACT_MAX};
+    static const action_t actions[] = {
+        [COLL_SUM] = ACT_ADD, [COLL_AVG] = ACT_ADD, [COLL_PROD] = ACT_MULTIPLY,
+        [COLL_MIN] = ACT_MIN, [COLL_MAX] = ACT_MAX, [COLL_BAND] = ACT_AND,
+        [COLL_BOR] = ACT_OR,  [COLL_BXOR] = ACT_XOR};
     pass.divisor = reducer->op == COLL_AVG && (pass.flags & REDUCE_FINISH) ? reducer->ranks : 1;
     const kernels_t *kernels = levels[pass.count < WIDE_FROM ? SIMD_PORTABLE : reducer->level];
     kernels->reduce[reducer->dtype][pass.b ? actions[reducer->op] : ACT_CONVERT](&pass);

@@ -49,20 +49,36 @@ static void menu_init(menu_t *menu, const selector_t *selector, int size)
     }
 }
 
+size_t select_chunk_bytes(const settings_t *settings)
+{
+    size_t chunk = settings->test_chunk / CACHE_LINE * CACHE_LINE;
+    return chunk ? min_size(chunk, CHUNK_BYTES) : CHUNK_BYTES;
+}
+
 void selector_init(selector_t *selector, const topology_t *topology, const settings_t *settings,
                    size_t slot_bytes, bool crowded)
 {
-    size_t chunk = settings->test_chunk / CACHE_LINE * CACHE_LINE;
     *selector = (selector_t){topology,
                              settings->algo,
                              settings->reproducible,
-                             .chunk_bytes = chunk ? min_size(chunk, CHUNK_BYTES) : CHUNK_BYTES,
+                             .chunk_bytes = select_chunk_bytes(settings),
                              .slot_bytes = slot_bytes,
                              .crowded = crowded};
-    menu_init(&selector->flat, selector, topology->size);
-    menu_init(&selector->leaders, selector, topology->nodes);
-    if (topology->size > 1 && !select_uses_messages(selector))
+    if (select_uses_messages(selector)) {
+        menu_init(&selector->flat, selector, topology->size);
+        menu_init(&selector->leaders, selector, topology->nodes);
+    } else if (topology->size > 1 && selector->algo != ALGO_HIERARCHY) {
         selector->tiny_bytes = min_size(HAND_OVER_BYTES, slot_bytes) / (size_t)(topology->size - 1);
+    }
+}
+
+static call_kind_t pattern_of(call_kind_t kind)
+{
+    if (kind <= CALL_BROADCAST)
+        return kind;
+    if (kind == CALL_REDUCE_SCATTERV)
+        return CALL_REDUCE_SCATTER;
+    return kind == CALL_ALLTOALLV ? CALL_ALLTOALL : CALL_ALLGATHER;
 }
 
 static job_t job_of(const signature_t *signature)
@@ -71,10 +87,10 @@ static job_t job_of(const signature_t *signature)
         return (job_t){CALL_ALLREDUCE, .element = 1};
     const call_traits_t *traits = &call_traits[signature->kind];
     return (job_t){
-        .pattern = signature->kind <= CALL_BROADCAST ? signature->kind : CALL_ALLGATHER,
+        .pattern = pattern_of(signature->kind),
         .count = signature->count,
         .element = (traits->reduces ? dtype_partial_bytes : dtype_bytes)(signature->dtype),
-        .root = signature->root,
+        .root = traits->uneven ? 0 : signature->root,
         .has_blocks = traits->input_blocks || traits->output_blocks,
     };
 }
@@ -132,7 +148,12 @@ static void plan_node(const selector_t *selector, const job_t *job, plan_t *plan
     size_t slot = selector->slot_bytes;
     bool sums_whole = job->pattern == CALL_ALLREDUCE || job->pattern == CALL_REDUCE;
 
-    if (sums_whole && node_ring_pays(selector, bytes)) {
+    if (job->pattern == CALL_ALLREDUCE && selector->algo == ALGO_HIERARCHY) {
+        bool ring = node_ring_pays(selector, bytes);
+        add_node_stage(plan, topology, ring ? STAGE_NODE_RING : STAGE_EXCHANGE, CALL_REDUCE, 0);
+        add_node_stage(plan, topology, STAGE_EXCHANGE, CALL_BROADCAST, 0)->input = USER_OUTPUT;
+        cut(plan, job, ring ? ranks * slot : slot);
+    } else if (sums_whole && node_ring_pays(selector, bytes)) {
         add_node_stage(plan, topology, STAGE_NODE_RING, job->pattern, job->root);
         cut(plan, job, ranks * slot);
     } else if (job->pattern == CALL_ALLREDUCE && second_exchange_pays(selector, bytes)) {
@@ -217,7 +238,7 @@ static void plan_hierarchy(const selector_t *selector, const job_t *job, plan_t 
         add_node_stage(plan, topology, STAGE_EXCHANGE, CALL_BROADCAST, leader)->input = USER_OUTPUT;
 }
 
-static bool may_share_memory(const selector_t *selector)
+bool select_shares_memory(const selector_t *selector)
 {
     return selector->algo == ALGO_AUTO || selector->algo == ALGO_HIERARCHY;
 }
@@ -225,7 +246,7 @@ static bool may_share_memory(const selector_t *selector)
 bool select_uses_messages(const selector_t *selector)
 {
     return selector->topology->size > 1 &&
-           (!may_share_memory(selector) || selector->topology->nodes > 1);
+           (!select_shares_memory(selector) || selector->topology->nodes > 1);
 }
 
 void select_plan(const selector_t *selector, const signature_t *signature, plan_t *plan)
@@ -238,8 +259,8 @@ void select_plan(const selector_t *selector, const signature_t *signature, plan_
 
     if (!select_uses_messages(selector))
         plan_node(selector, &job, plan);
-    else if (may_share_memory(selector) && topology->nodes < topology->size && !job.has_blocks &&
-             !fixed_order)
+    else if (select_shares_memory(selector) && topology->nodes < topology->size &&
+             !job.has_blocks && !fixed_order)
         plan_hierarchy(selector, &job, plan);
     else
         plan_flat(selector, &job, plan);
@@ -251,11 +272,18 @@ bool select_direct(const selector_t *selector, const signature_t *signature, pla
     job_t job = job_of(signature);
     /* It saves a copy and costs a second hand-over. */
     if (select_uses_messages(selector) || topology->size == 1 ||
+        call_traits[signature->kind].uneven ||
         job.count * job.element < min_size(HAND_OVER_BYTES, selector->slot_bytes))
         return false;
     *plan = (plan_t){.slice = job.count, .slices = 1};
     add_node_stage(plan, topology, STAGE_DIRECT, job.pattern, job.root);
     return true;
+}
+
+void select_counts(const selector_t *selector, plan_t *plan)
+{
+    *plan = (plan_t){.slices = 1};
+    add_node_stage(plan, selector->topology, STAGE_COUNTS, CALL_ALLTOALL, 0);
 }
 
 void plan_describe(const plan_t *plan, char *text, size_t size)
@@ -264,6 +292,7 @@ void plan_describe(const plan_t *plan, char *text, size_t size)
         [STAGE_EXCHANGE] = "shared-memory exchange",
         [STAGE_NODE_RING] = "shared-memory ring",
         [STAGE_DIRECT] = "direct access to shared buffers",
+        [STAGE_COUNTS] = "shared-memory exchange with counts",
     };
     text[0] = '\0';
     for (int i = 0; i < plan->stage_count; i++) {

@@ -25,6 +25,7 @@ typedef enum {
     STAGE_EXCHANGE,  /* in a node: all post to shared slots, then all read */
     STAGE_NODE_RING, /* in a node: the ring, with sums written back into the slots */
     STAGE_DIRECT,    /* in a node: on the callers' buffers, if all are shared */
+    STAGE_COUNTS,    /* in a node: the start of an uneven all-to-all */
 } stage_kind_t;
 
 /* The carry holds partial values between two stages. */
@@ -67,6 +68,11 @@ typedef struct {
 void selector_init(selector_t *selector, const topology_t *topology, const settings_t *settings,
                    size_t slot_bytes, bool crowded);
 
+size_t select_chunk_bytes(const settings_t *settings);
+
+/* False if no collective uses shared memory. */
+bool select_shares_memory(const selector_t *selector);
+
 /* False if every collective stays in shared memory. */
 bool select_uses_messages(const selector_t *selector);
 
@@ -74,6 +80,9 @@ void select_plan(const selector_t *selector, const signature_t *signature, plan_
 
 /* The plan to try first once the communicator has shared buffers. False if it would not pay. */
 bool select_direct(const selector_t *selector, const signature_t *signature, plan_t *plan);
+
+/* The plan that an uneven all-to-all begins with, if it uses no messages. */
+void select_counts(const selector_t *selector, plan_t *plan);
 
 /* Such as "node ring, halving over 4 ranks, node exchange". */
 void plan_describe(const plan_t *plan, char *text, size_t size);

@@ -37,18 +37,18 @@ static void deliver(const run_t *run, const lane_t *lane, int sender, const void
 {
     int block = block_between(lane->stage, sender, lane->stage->member, OUTPUT);
     stage_deliver(run, lane, view_at(&lane->view, OUTPUT, block, lane->done), data,
-                  lane_piece(lane, block) * lane->view.areas[OUTPUT].element);
+                  lane_piece(lane, OUTPUT, block) * lane->view.areas[OUTPUT].element);
 }
 
-void exchange_keep_own(coll_comm_t *comm, const lane_t *lane)
+void exchange_keep_own(run_t *run, const lane_t *lane)
 {
     const stage_t *stage = lane->stage;
     if (!call_traits[stage->pattern].reduces && contributes(stage, stage->member) &&
         receives(stage, stage->member))
-        deliver(&comm->run, lane, stage->member, own_input(lane, stage->member));
+        deliver(run, lane, stage->member, own_input(lane, stage->member));
 }
 
-void exchange_collect(coll_comm_t *comm, const lane_t *lane)
+void exchange_collect(run_t *run, const lane_t *lane)
 {
     const stage_t *stage = lane->stage;
     int me = stage->member, size = stage->shape.size;
@@ -58,9 +58,9 @@ void exchange_collect(coll_comm_t *comm, const lane_t *lane)
         int block = block_between(stage, me, me, OUTPUT);
         void *output = view_at(&lane->view, OUTPUT, block, lane->done);
         unsigned flags = (lane->view.areas[OUTPUT].partial ? 0 : REDUCE_FINISH) |
-                         (stage_streams(&comm->run, lane) ? REDUCE_STREAM : 0);
-        comm->sources[me] = own_input(lane, me);
-        reduce_many(&comm->run.reducer, &output, 1, comm->sources, size, lane_piece(lane, block),
+                         (stage_streams(run, lane) ? REDUCE_STREAM : 0);
+        run->sources[me] = own_input(lane, me);
+        reduce_many(&run->reducer, &output, 1, run->sources, size, lane_piece(lane, OUTPUT, block),
                     flags);
         return;
     }
@@ -68,7 +68,7 @@ void exchange_collect(coll_comm_t *comm, const lane_t *lane)
     for (int i = 1; i < size; i++) {
         int sender = me + i < size ? me + i : me + i - size;
         if (contributes(stage, sender))
-            deliver(&comm->run, lane, sender, comm->sources[sender]);
+            deliver(run, lane, sender, run->sources[sender]);
     }
 }
 
@@ -77,16 +77,16 @@ static size_t pieces_per_slot(const stage_t *stage)
     return call_traits[stage->pattern].input_blocks ? (size_t)stage->shape.size - 1 : 1;
 }
 
-static char *posted_for(const coll_comm_t *comm, const lane_t *lane, int sender, int receiver)
+static char *posted_for(const run_t *run, const lane_t *lane, int sender, int receiver)
 {
-    return slot_piece(node_slot(&comm->node, lane->index, sender), pieces_per_slot(lane->stage),
+    return slot_piece(node_slot(run->node, lane->index, sender), pieces_per_slot(lane->stage),
                       lane->piece * lane->view.areas[INPUT].element, sender, receiver);
 }
 
-static void post(coll_comm_t *comm, lane_t *lane)
+static void post(run_t *run, lane_t *lane)
 {
     const stage_t *stage = lane->stage;
-    node_t *node = &comm->node;
+    node_t *node = run->node;
     int me = stage->member, size = stage->shape.size;
     size_t element = lane->view.areas[INPUT].element, pieces = pieces_per_slot(stage);
     lane->piece = lane->view.block - lane->done;
@@ -98,17 +98,17 @@ static void post(coll_comm_t *comm, lane_t *lane)
     bool has_readers = !call_traits[stage->pattern].to_root || me != stage->shape.root;
     for (int i = 1; lane->piece && has_readers && contributes(stage, me) && i <= (int)pieces; i++) {
         int receiver = me + i < size ? me + i : me + i - size;
-        stage_copy(posted_for(comm, lane, me, receiver), own_input(lane, receiver),
-                   lane_piece(lane, block_between(stage, me, receiver, INPUT)) * element);
+        stage_copy(posted_for(run, lane, me, receiver), own_input(lane, receiver),
+                   lane_piece(lane, INPUT, block_between(stage, me, receiver, INPUT)) * element);
     }
     slot_publish(node, node_slot(node, lane->index, me),
-                 node_token(node, lane->index, comm->run.stamp, 0));
+                 node_token(node, lane->index, run->stamp, 0));
 }
 
-bool exchange_arrived(coll_comm_t *comm, lane_t *lane)
+bool exchange_arrived(run_t *run, lane_t *lane)
 {
-    const node_t *node = &comm->node;
-    uint64_t token = node_token(node, lane->index, comm->run.stamp, 0);
+    const node_t *node = run->node;
+    uint64_t token = node_token(node, lane->index, run->stamp, 0);
     for (; lane->round < node->size; lane->round++)
         if (lane->round != node->rank &&
             !slot_holds(node_slot(node, lane->index, lane->round), token))
@@ -117,14 +117,14 @@ bool exchange_arrived(coll_comm_t *comm, lane_t *lane)
     return true;
 }
 
-bool exchange_waits_elsewhere(coll_comm_t *comm, const lane_t *lane)
+bool exchange_waits_elsewhere(const run_t *run, const lane_t *lane)
 {
-    const node_t *node = &comm->node;
+    const node_t *node = run->node;
     _Atomic int16_t *cpus = node->header->cpus, *own = &cpus[node->rank % NODE_CPU_HINTS];
     int16_t cpu = (int16_t)sched_getcpu();
     if (atomic_load_explicit(own, memory_order_relaxed) != cpu)
         atomic_store_explicit(own, cpu, memory_order_relaxed);
-    uint64_t token = node_token(node, lane->index, comm->run.stamp, 0);
+    uint64_t token = node_token(node, lane->index, run->stamp, 0);
     for (int peer = lane->round; peer < node->size; peer++)
         if (peer != node->rank &&
             atomic_load_explicit(&cpus[peer % NODE_CPU_HINTS], memory_order_relaxed) == cpu &&
@@ -133,34 +133,34 @@ bool exchange_waits_elsewhere(coll_comm_t *comm, const lane_t *lane)
     return true;
 }
 
-void exchange_resume(coll_comm_t *comm, lane_t *lane)
+void exchange_resume(run_t *run, lane_t *lane)
 {
     lane->piece = lane->view.block;
     lane->phase = WAIT;
     if (lane->piece)
-        exchange_keep_own(comm, lane);
+        exchange_keep_own(run, lane);
 }
 
-progress_t exchange_advance(coll_comm_t *comm, lane_t *lane)
+progress_t exchange_advance(run_t *run, lane_t *lane)
 {
     const stage_t *stage = lane->stage;
     progress_t progress = STUCK;
     if (lane->phase == POST) {
-        post(comm, lane);
+        post(run, lane);
         if (lane->piece)
-            exchange_keep_own(comm, lane);
+            exchange_keep_own(run, lane);
         lane->phase = WAIT;
         progress = MOVED;
     }
-    if (!exchange_arrived(comm, lane))
+    if (!exchange_arrived(run, lane))
         return progress;
     if (lane->piece) {
         for (int sender = 0; sender < stage->shape.size; sender++)
             if (sender != stage->member)
-                comm->sources[sender] = posted_for(comm, lane, sender, stage->member);
-        exchange_collect(comm, lane);
+                run->sources[sender] = posted_for(run, lane, sender, stage->member);
+        exchange_collect(run, lane);
     }
-    node_end_use(&comm->node, lane->index, false);
+    node_end_use(run->node, lane->index, false);
     lane->done += lane->piece;
     lane->phase = POST;
     return lane->done < lane->view.block ? MOVED : FINISHED;

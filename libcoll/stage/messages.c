@@ -1,5 +1,4 @@
 /* Runs an algorithm's steps over UCX. */
-#include "libcoll/engine/fabric.h"
 #include "libcoll/stage/stage.h"
 
 enum { BEGIN, SEND, WAIT };
@@ -8,7 +7,7 @@ enum { BEGIN, SEND, WAIT };
 static uint64_t tag_of(const run_t *run, const lane_t *lane, int sender)
 {
     uint64_t position = (uint64_t)lane->slice << 17 | (uint64_t)sender << 1;
-    return hash_step(run->stamp, position | (run->plan == &run->prelude)) & ~FABRIC_USER_TAG;
+    return hash_step(run->stamp, position | (run->plan == &run->prelude)) & ~USER_TAG;
 }
 
 static char *address_of(const lane_t *lane, place_t place, int block)
@@ -17,9 +16,20 @@ static char *address_of(const lane_t *lane, place_t place, int block)
     return view_at(&lane->view, place, belongs_to_rank ? stage_rank(lane->stage, block) : block, 0);
 }
 
+/* Uneven blocks travel singly, or else padded in scratch. */
+static size_t elements_of(const lane_t *lane, span_t span)
+{
+    const view_t *view = &lane->view;
+    if (!view->areas[INPUT].blocks ||
+        (span.place == SCRATCH && !lane->stage->algorithm->neighbours_only))
+        return view_elements(view, span.first, span.count);
+    return view_length(view, span.place == SCRATCH ? INPUT : span.place,
+                       stage_rank(lane->stage, span.first));
+}
+
 static size_t bytes_of(const lane_t *lane, span_t span, place_t form)
 {
-    return view_elements(&lane->view, span.first, span.count) * lane->view.areas[form].element;
+    return elements_of(lane, span) * lane->view.areas[form].element;
 }
 
 /* A block cannot arrive where one is still leaving, as in an all-to-all in place. */
@@ -46,11 +56,13 @@ static void copy_blocks(const run_t *run, const lane_t *lane)
     for (int i = 0; i < step->into.count; i++) {
         char *to = address_of(lane, step->into.place, (step->into.first + i) % size);
         char *from = address_of(lane, step->with.place, (step->with.first + i) % size);
-        if (run->reduces)
-            reduce_pair(&run->reducer, to, NULL, from, NULL, view->block,
+        span_t user = step->into.place == SCRATCH ? step->with : step->into;
+        size_t count = elements_of(lane, (span_t){user.place, (user.first + i) % size, 1});
+        if (run->reduces && count)
+            reduce_pair(&run->reducer, to, NULL, from, NULL, count,
                         reduce_flags(view, step->with.place, INPUT, step->into.place));
         else
-            stage_copy(to, from, view->block * view->areas[OUTPUT].element);
+            stage_copy(to, from, count * view->areas[OUTPUT].element);
     }
 }
 
@@ -59,7 +71,7 @@ static void combine(const run_t *run, const lane_t *lane, const void *message)
     const step_t *step = &lane->step;
     reduce_pair(&run->reducer, address_of(lane, step->into.place, step->into.first), NULL,
                 address_of(lane, step->with.place, step->with.first), message,
-                view_elements(&lane->view, step->into.first, step->into.count),
+                elements_of(lane, step->into),
                 reduce_flags(&lane->view, step->with.place, step->sent_from, step->into.place));
 }
 
@@ -73,53 +85,53 @@ static bool combine_on_arrival(void *run, void *item, const void *message)
     return true;
 }
 
-static void complete_step(coll_comm_t *comm, const lane_t *lane)
+static void complete_step(run_t *run, const lane_t *lane)
 {
     const step_t *step = &lane->step;
-    const char *landing = lane_area(comm, lane, LANDING_AREA);
-    if (view_elements(&lane->view, step->into.first, step->into.count) == 0)
+    const char *landing = lane_area(run, lane, LANDING_AREA);
+    if (step->action == NOTHING || (step->action != COPY && elements_of(lane, step->into) == 0))
         return;
     if (step->action == COPY)
-        copy_blocks(&comm->run, lane);
+        copy_blocks(run, lane);
     else if (step->action == COMBINE && !lane->receive.was_read)
-        combine(&comm->run, lane, landing);
+        combine(run, lane, landing);
     else if (step->action != COMBINE && lands(lane))
         memcpy(address_of(lane, step->into.place, step->into.first), landing,
                bytes_of(lane, step->into, step->into.place));
 }
 
-static void post_receive(coll_comm_t *comm, lane_t *lane)
+static void post_receive(run_t *run, lane_t *lane)
 {
     const step_t *step = &lane->step;
-    int peer = stage_rank(lane->stage, step->from);
-    char *into = lands(lane) ? lane_area(comm, lane, LANDING_AREA)
+    int sender = stage_rank(lane->stage, step->from), peer = run->route.ranks[sender];
+    char *into = lands(lane) ? lane_area(run, lane, LANDING_AREA)
                              : address_of(lane, step->into.place, step->into.first);
     size_t bytes = bytes_of(lane, step->into, step->sent_from);
-    uint64_t tag = tag_of(&comm->run, lane, peer);
+    uint64_t tag = tag_of(run, lane, sender);
     if (step->action == COMBINE)
-        ucx_receive_or_read(comm->ucx, &lane->receive, peer, into, bytes, tag,
-                            (reader_t){combine_on_arrival, &comm->run, lane});
+        ucx_receive_or_read(run->route.ucx, &lane->receive, peer, into, bytes, tag,
+                            (reader_t){combine_on_arrival, run, lane});
     else
-        ucx_receive(comm->ucx, &lane->receive, peer, into, bytes, tag, UINT64_MAX);
+        ucx_receive(run->route.ucx, &lane->receive, peer, into, bytes, tag);
 }
 
-static bool post_send(coll_comm_t *comm, lane_t *lane)
+static bool post_send(run_t *run, lane_t *lane)
 {
-    const run_t *run = &comm->run;
     const step_t *step = &lane->step;
     const call_traits_t *traits = &call_traits[lane->stage->pattern];
-    int peer = stage_rank(lane->stage, step->to);
-    if (!fabric_connect(comm, peer))
+    int peer = run->route.ranks[stage_rank(lane->stage, step->to)];
+    if (!run->route.connect(run->route.context, peer))
         return false;
     /* In other collectives the replies hold a sender back. */
     bool paced = (traits->from_root || traits->to_root) && lane->slice + LANES < run->plan->slices;
-    ucx_send(comm->ucx, &lane->send, peer, address_of(lane, step->send.place, step->send.first),
-             bytes_of(lane, step->send, step->send.place), tag_of(run, lane, comm->topology.rank),
-             paced);
+    ucx_send(run->route.ucx, &lane->send, peer,
+             address_of(lane, step->send.place, step->send.first),
+             bytes_of(lane, step->send, step->send.place),
+             tag_of(run, lane, run->selector->topology->rank), paced);
     return true;
 }
 
-progress_t messages_advance(coll_comm_t *comm, lane_t *lane)
+progress_t messages_advance(run_t *run, lane_t *lane)
 {
     const stage_t *stage = lane->stage;
     step_t *step = &lane->step;
@@ -130,15 +142,15 @@ progress_t messages_advance(coll_comm_t *comm, lane_t *lane)
             lane->phase = SEND;
         }
         if (lane->phase == SEND) {
-            if (step->to != NOBODY && !post_send(comm, lane))
+            if (step->to != NOBODY && !post_send(run, lane))
                 return progress;
             if (step->from != NOBODY)
-                post_receive(comm, lane);
+                post_receive(run, lane);
             lane->phase = WAIT;
         }
         if (lane->send.pending || lane->receive.pending)
             return progress;
-        complete_step(comm, lane);
+        complete_step(run, lane);
         lane->round++;
         lane->phase = BEGIN;
     }

@@ -1,3 +1,4 @@
+#include "libcoll/base/error.h"
 #include "libcoll/stage/stage.h"
 
 /*
@@ -6,173 +7,177 @@
  */
 enum { FENCE_INTERVAL = 64 };
 
-static progress_t (*const advance_stage[])(coll_comm_t *, lane_t *) = {
-    [STAGE_MESSAGES] = messages_advance,
-    [STAGE_EXCHANGE] = exchange_advance,
-    [STAGE_NODE_RING] = node_ring_advance,
-    [STAGE_DIRECT] = direct_advance,
+static progress_t (*const advance_stage[])(run_t *, lane_t *) = {
+    [STAGE_MESSAGES] = messages_advance,   [STAGE_EXCHANGE] = exchange_advance,
+    [STAGE_NODE_RING] = node_ring_advance, [STAGE_DIRECT] = direct_advance,
+    [STAGE_COUNTS] = counts_advance,
 };
 
-static area_t area_of(const coll_comm_t *comm, const lane_t *lane, buffer_t buffer, size_t first)
+static void enter_stage(run_t *run, lane_t *lane, const stage_t *stage)
 {
-    const run_t *run = &comm->run;
-    coll_dtype_t dtype = run->signature->dtype;
-    if (buffer == CARRY)
-        return (area_t){lane_area(comm, lane, CARRY_AREA), 0, dtype_partial_bytes(dtype), true};
-    const call_traits_t *traits = &call_traits[run->signature->kind];
-    char *data = buffer == USER_INPUT ? (char *)run->send : run->recv;
-    bool blocks = buffer == USER_INPUT ? traits->input_blocks : traits->output_blocks;
-    size_t element = dtype_bytes(dtype);
-    return (area_t){data ? data + first * element : NULL,
-                    blocks ? run->signature->count * element : 0, element, false};
-}
-
-/* With a count per rank, a slice is a chunk of every block. Otherwise the stage cuts it up. */
-static void enter_stage(coll_comm_t *comm, lane_t *lane, const stage_t *stage)
-{
-    const run_t *run = &comm->run;
-    view_t *view = &lane->view;
-    area_t *input = &view->areas[INPUT], *output = &view->areas[OUTPUT];
-    size_t first = lane->slice * run->plan->slice;
-    size_t length = min_size(run->plan->slice, run->signature->count - first);
-    size_t wide = (run->reduces ? dtype_partial_bytes : dtype_bytes)(run->signature->dtype);
-
-    *input = area_of(comm, lane, stage->input, first);
-    *output = area_of(comm, lane, stage->output, first);
-    view->block = view->total = length;
-    if (input->stride || output->stride) {
-        view->total = SIZE_MAX;
-    } else if (stage->blocks > 1) {
-        view->block = round_up(divide_up(length, (size_t)stage->blocks), CACHE_LINE / wide);
-        input->stride = view->block * input->element;
-        output->stride = view->block * output->element;
-    }
-    if (stage->algorithm)
-        view->areas[SCRATCH] = (area_t){lane_area(comm, lane, SCRATCH_AREA),
-                                        stage->algorithm->neighbours_only ? 0 : view->block * wide,
-                                        wide, run->reduces};
-
+    if (stage->kind != STAGE_COUNTS)
+        view_slice(&lane->view, &run->buffers, stage, lane->slice * run->plan->slice,
+                   run->plan->slice, lane_area(run, lane, SCRATCH_AREA),
+                   lane_area(run, lane, CARRY_AREA));
     lane->stage = stage;
     lane->round = lane->phase = 0;
     lane->done = 0;
 }
 
-static void start_plan(coll_comm_t *comm, const plan_t *plan)
+static void start_plan(run_t *run, const plan_t *plan)
 {
-    run_t *run = &comm->run;
     run->plan = plan;
     run->busy_lanes = (int)min_size(plan->slices, LANES);
     for (int i = 0; i < run->busy_lanes; i++) {
         run->lanes[i].index = i;
         run->lanes[i].slice = (size_t)i;
-        enter_stage(comm, &run->lanes[i], plan->stages);
+        enter_stage(run, &run->lanes[i], plan->stages);
     }
 }
 
 /* Says each choice once, as far as a small table remembers. */
-static void trace(coll_comm_t *comm, const plan_t *plan)
+static void trace(run_t *run, const plan_t *plan)
 {
-    run_t *run = &comm->run;
-    uint64_t key = hash_bytes(plan->stages[0].kind, run->signature, sizeof *run->signature);
+    const signature_t *signature = run->call.signature;
+    uint64_t key = hash_bytes(plan->stages[0].kind, signature, sizeof *signature);
     uint64_t *seen = &run->traced[key % (sizeof run->traced / sizeof *run->traced)];
     if (*seen == key)
         return;
     *seen = key;
     char call[SIGNATURE_TEXT_BYTES], stages[256];
     plan_describe(plan, stages, sizeof stages);
-    log_info(comm->topology.rank, "%s: %s, in %zu slice%s",
-             signature_describe(run->signature, call), stages, plan->slices,
+    log_info(run->selector->topology->rank, "%s: %s, in %zu slice%s",
+             signature_describe(signature, call), stages, plan->slices,
              plan->slices == 1 ? "" : "s");
 }
 
-static bool needs_fence(const coll_comm_t *comm, const call_traits_t *traits)
+static bool outgrows_cache(const run_t *run, const buffers_t *buffers)
 {
-    return (traits->from_root || traits->to_root) && select_uses_messages(&comm->selector) &&
-           atomic_load_explicit(&comm->log.started, memory_order_relaxed) % FENCE_INTERVAL == 0;
-}
-
-static bool outgrows_cache(const coll_comm_t *comm, const signature_t *signature, const char *send,
-                           const char *recv)
-{
+    const signature_t *signature = buffers->signature;
     const call_traits_t *traits = &call_traits[signature->kind];
     /* In place, the lines are in the cache already. */
-    if (send == recv && !traits->from_root)
+    if (buffers->send == buffers->recv && !traits->from_root)
         return false;
-    size_t ranks = (size_t)comm->topology.size, blocks = traits->output_blocks ? ranks : 1;
-    if (send && send != recv)
+    size_t ranks = (size_t)run->selector->topology->size;
+    size_t blocks = traits->output_blocks ? ranks : 1;
+    if (buffers->send && buffers->send != buffers->recv)
         blocks += traits->input_blocks ? ranks : 1;
-    return signature->count * dtype_bytes(signature->dtype) * blocks > comm->node.cache_share;
+    return signature->count * dtype_bytes(signature->dtype) * blocks > run->node->cache_share;
 }
 
-void run_start(coll_comm_t *comm, const signature_t *signature, const char *send, char *recv)
+static inline void plan_main(run_t *run, const signature_t *signature)
 {
-    run_t *run = &comm->run;
-    const call_traits_t *traits = &call_traits[signature->kind];
-    if (!run->plan || memcmp(&run->planned, signature, sizeof *signature) != 0) {
-        select_plan(&comm->selector, signature, &run->main);
+    if (!run->main.slices || memcmp(&run->planned, signature, sizeof *signature) != 0) {
+        select_plan(run->selector, signature, &run->main);
         run->planned = *signature;
-        run->reducer.dtype = signature->dtype;
-        run->reducer.op = signature->op;
-        run->reduces = traits->reduces;
     }
-    run->signature = signature;
-    run->send = send;
-    run->recv = recv;
-    run->satisfied = false;
-    run->streams = outgrows_cache(comm, signature, send, recv);
-    comm->heap_in_use |= signature->kind == CALL_MEM_ALLOC;
+    run->buffers = run->call;
+    run->buffers.signature = signature;
+    if (signature->count == 0)
+        run->buffers.uneven = NULL;
+    run->streams = outgrows_cache(run, &run->buffers);
+}
 
-    if (needs_fence(comm, traits)) {
-        select_plan(&comm->selector, &(signature_t){.kind = CALL_BARRIER}, &run->prelude);
-        start_plan(comm, &run->prelude);
-    } else if (comm->heap_in_use && select_direct(&comm->selector, signature, &run->prelude)) {
-        start_plan(comm, &run->prelude);
+/* No rank knows the largest count yet, on which the plan depends. */
+static void start_counts(run_t *run)
+{
+    static const signature_t notices = {sizeof(notice_t) / sizeof(int64_t), .kind = CALL_ALLTOALL,
+                                        .dtype = COLL_INT64};
+    run->agreed = *run->call.signature;
+    if (select_uses_messages(run->selector)) {
+        notice_t *table = counts_table(run);
+        counts_announce(run, table);
+        run->buffers = (buffers_t){&notices, (char *)table, (char *)table, NULL};
+        select_plan(run->selector, &notices, &run->prelude);
+    } else if (run->prelude.stages[0].kind != STAGE_COUNTS) {
+        select_counts(run->selector, &run->prelude);
+    }
+    start_plan(run, &run->prelude);
+}
+
+void run_start(run_t *run, const buffers_t *call, uint64_t number)
+{
+    const signature_t *signature = call->signature;
+    const call_traits_t *traits = &call_traits[signature->kind];
+    run->call = *call;
+    run->reducer.dtype = signature->dtype;
+    run->reducer.op = signature->op;
+    run->reduces = traits->reduces;
+    run->satisfied = false;
+    run->heap_in_use |= signature->kind == CALL_MEM_ALLOC;
+    if (signature->kind == CALL_ALLTOALLV) {
+        start_counts(run);
+        return;
+    }
+    plan_main(run, signature);
+    if ((traits->from_root || traits->to_root) && number % FENCE_INTERVAL == 0 &&
+        select_uses_messages(run->selector)) {
+        select_plan(run->selector, &(signature_t){.kind = CALL_BARRIER}, &run->prelude);
+        start_plan(run, &run->prelude);
+    } else if (run->heap_in_use && select_direct(run->selector, signature, &run->prelude)) {
+        start_plan(run, &run->prelude);
     } else {
-        start_plan(comm, &run->main);
+        start_plan(run, &run->main);
     }
 }
 
-static void leave_stage(coll_comm_t *comm, lane_t *lane)
+static void leave_stage(run_t *run, lane_t *lane)
 {
-    run_t *run = &comm->run;
     if (lane->stage + 1 < run->plan->stages + run->plan->stage_count) {
-        enter_stage(comm, lane, lane->stage + 1);
+        enter_stage(run, lane, lane->stage + 1);
     } else if ((lane->slice += LANES) < run->plan->slices) {
-        enter_stage(comm, lane, run->plan->stages);
+        enter_stage(run, lane, run->plan->stages);
     } else {
         lane->stage = NULL;
         run->busy_lanes--;
     }
 }
 
-progress_t run_advance(coll_comm_t *comm)
+static progress_t follow_prelude(run_t *run)
 {
-    run_t *run = &comm->run;
+    if (run->call.signature->kind == CALL_ALLTOALLV) {
+        if (run->halted ||
+            (select_uses_messages(run->selector) && !counts_agree(run, counts_table(run))))
+            return STUCK;
+        plan_main(run, &run->agreed);
+    }
+    start_plan(run, &run->main);
+    return MOVED;
+}
+
+static void move_to_front(const run_t *run)
+{
+    size_t count = run->call.uneven->output.counts[run->selector->topology->rank];
+    memmove(run->call.uneven->front, run->call.recv, count * dtype_bytes(run->reducer.dtype));
+}
+
+progress_t run_advance(run_t *run)
+{
     progress_t overall = STUCK;
     for (lane_t *lane = run->lanes; lane < run->lanes + LANES; lane++) {
-        progress_t progress = lane->stage ? advance_stage[lane->stage->kind](comm, lane) : STUCK;
+        progress_t progress = lane->stage ? advance_stage[lane->stage->kind](run, lane) : STUCK;
         if (progress == FINISHED)
-            leave_stage(comm, lane);
+            leave_stage(run, lane);
         if (progress != STUCK)
             overall = MOVED;
     }
     if (run->busy_lanes > 0)
         return overall;
-    if (run->plan == &run->prelude && !run->satisfied) {
-        start_plan(comm, &run->main);
-        return MOVED;
-    }
-    if (comm->settings.log)
-        trace(comm, run->plan);
+    if (run->plan == &run->prelude && !run->satisfied)
+        return follow_prelude(run);
+    if (run->call.uneven && run->call.uneven->front)
+        move_to_front(run);
+    if (run->logs)
+        trace(run, run->plan);
     return FINISHED;
 }
 
-void run_cancel(coll_comm_t *comm)
+void run_cancel(run_t *run)
 {
-    for (lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++) {
+    for (lane_t *lane = run->lanes; lane < run->lanes + LANES; lane++) {
         if (lane->stage && lane->stage->kind == STAGE_DIRECT)
-            direct_cancel(comm);
+            direct_cancel(run);
         lane->stage = NULL;
     }
-    comm->run.busy_lanes = 0;
+    run->busy_lanes = 0;
 }

@@ -1,28 +1,21 @@
 /*
  * Runs one collective: slice k takes lane k mod LANES, and passes through the plan's stages there.
- * Nothing here blocks.
+ * A run is all that a stage sees. Nothing here blocks.
  */
 #ifndef COLL_STAGE_RUN_H
 #define COLL_STAGE_RUN_H
 
 #include "libcoll/reduce/reduce.h"
-#include "libcoll/select/select.h"
+#include "libcoll/stage/view.h"
+#include "libcoll/transport/heap.h"
 #include "libcoll/transport/ucx.h"
 
+#define POOL_BYTES ((size_t)LANES * 3 * AREA_BYTES)
+
+/* Set in the UCX tags of coll_send and coll_recv, and clear in those of collectives. */
+#define USER_TAG (UINT64_C(1) << 63)
+
 typedef enum { STUCK, MOVED, FINISHED } progress_t;
-
-typedef struct {
-    char *data;
-    size_t stride; /* bytes between blocks; 0 where there is only one */
-    size_t element;
-    bool partial;
-} area_t;
-
-/* One slice of the buffers, as a stage sees it. */
-typedef struct {
-    area_t areas[PLACES];
-    size_t block, total; /* elements; the last blocks may be short or empty */
-} view_t;
 
 typedef struct {
     int index;
@@ -39,45 +32,72 @@ typedef struct {
     transfer_t send, receive;
 } lane_t;
 
+/* What a rank tells another before an uneven all-to-all. */
 typedef struct {
-    const signature_t *signature;
-    const char *send;
-    char *recv;
+    uint64_t count;   /* that it has for that rank */
+    uint64_t most;    /* for any rank */
+    uint64_t balance; /* those of all ranks add up to 0 if all counts agree */
+} notice_t;
+
+/* The way to the other ranks by messages. */
+typedef struct {
+    ucx_t *ucx;
+    const int *ranks;                         /* the world rank of each rank */
+    bool (*connect)(void *context, int peer); /* false until that world rank can be sent to */
+    void *context;
+} route_t;
+
+typedef struct {
+    /* Set once by the communicator, and borrowed from it. */
+    const selector_t *selector;
+    node_t *node;
+    const heap_t *heap;
+    route_t route;
+    const void **sources; /* one pointer for each local rank, for a stage's own use */
+    void **targets;
+    bool logs;
+
+    /* Set before each call. */
     uint64_t stamp;
+    char *pool; /* POOL_BYTES, if plans use messages */
+
+    buffers_t call;    /* as it was made */
+    buffers_t buffers; /* as the current plan sees it */
     reducer_t reducer;
     bool reduces;
-    bool streams; /* the output is too large to keep in the cache */
+    bool streams;     /* the output is too large to keep in the cache */
+    bool heap_in_use; /* equal on all ranks at the same point in the order of calls */
+
+    /* An uneven all-to-all that finds a count other than it expects says so here, and stalls. */
+    struct {
+        bool found;
+        int peer;
+        size_t count;
+    } dissent;
 
     const plan_t *plan; /* `prelude` first, if there is one, then `main` */
     bool satisfied;     /* the prelude has done the whole call */
+    bool halted;        /* the prelude has found that ranks disagree */
     int busy_lanes;
     lane_t lanes[LANES];
+    notice_t notice;     /* this rank's to itself */
+    signature_t agreed;  /* an uneven all-to-all's, with the largest count of any rank */
     signature_t planned; /* `main` is kept for the next call with this signature */
     plan_t main, prelude;
     uint64_t traced[32];
 } run_t;
 
-void run_start(coll_comm_t *comm, const signature_t *signature, const char *send, char *recv);
-progress_t run_advance(coll_comm_t *comm);
-void run_cancel(coll_comm_t *comm);
+/* `number` counts the communicator's collectives. What `call` points to must outlive the run. */
+void run_start(run_t *run, const buffers_t *call, uint64_t number);
+progress_t run_advance(run_t *run);
 
-static inline char *view_at(const view_t *view, place_t place, int block, size_t element)
-{
-    const area_t *area = &view->areas[place];
-    /* An unused buffer may be NULL, on which even adding 0 is undefined. */
-    return area->data ? area->data + (size_t)block * area->stride + element * area->element : NULL;
-}
-
-static inline size_t view_elements(const view_t *view, int first, int count)
-{
-    return min_size((size_t)(first + count) * view->block, view->total) -
-           min_size((size_t)first * view->block, view->total);
-}
+/* Ends the run. Its transfers, if any are pending, are the caller's to withdraw. */
+void run_cancel(run_t *run);
 
 /* How much of the lane's current piece exists in this block. */
-static inline size_t lane_piece(const lane_t *lane, int block)
+static inline size_t lane_piece(const lane_t *lane, place_t place, int block)
 {
-    size_t length = view_elements(&lane->view, block, 1);
+    size_t length = view_length(&lane->view, place, block);
     return min_size(length - min_size(length, lane->done), lane->piece);
 }
 

@@ -2,34 +2,48 @@
 #ifndef COLL_STAGE_STAGE_H
 #define COLL_STAGE_STAGE_H
 
-#include "libcoll/engine/comm.h"
+#include "libcoll/stage/run.h"
 
-progress_t messages_advance(coll_comm_t *comm, lane_t *lane);
-progress_t exchange_advance(coll_comm_t *comm, lane_t *lane);
-progress_t node_ring_advance(coll_comm_t *comm, lane_t *lane);
-progress_t direct_advance(coll_comm_t *comm, lane_t *lane);
+#include <string.h>
 
-/* The others need no cancel: slots are not the user's, and messages end with the worker. */
-void direct_cancel(coll_comm_t *comm);
+progress_t messages_advance(run_t *run, lane_t *lane);
+progress_t exchange_advance(run_t *run, lane_t *lane);
+progress_t node_ring_advance(run_t *run, lane_t *lane);
+progress_t direct_advance(run_t *run, lane_t *lane);
+progress_t counts_advance(run_t *run, lane_t *lane);
+
+/* The others need no cancel: slots are not the user's, and the engine withdraws messages. */
+void direct_cancel(run_t *run);
 
 /* Takes over an exchange whose whole block the short cut has posted. */
-void exchange_resume(coll_comm_t *comm, lane_t *lane);
+void exchange_resume(run_t *run, lane_t *lane);
 
 /* True if the ranks that this exchange still waits for all run on other cores. */
-bool exchange_waits_elsewhere(coll_comm_t *comm, const lane_t *lane);
+bool exchange_waits_elsewhere(const run_t *run, const lane_t *lane);
 
 /* True once every other local rank has published in the lane's current use. */
-bool exchange_arrived(coll_comm_t *comm, lane_t *lane);
+bool exchange_arrived(run_t *run, lane_t *lane);
 
-/* Produce the lane's piece of the output: from this rank's input, and from comm->sources. */
-void exchange_keep_own(coll_comm_t *comm, const lane_t *lane);
-void exchange_collect(coll_comm_t *comm, const lane_t *lane);
+/* Produce the lane's piece of the output: from this rank's input, and from run->sources. */
+void exchange_keep_own(run_t *run, const lane_t *lane);
+void exchange_collect(run_t *run, const lane_t *lane);
+
+/* Over messages, the notices of an uneven all-to-all go through an even one: before it, and after.
+ */
+void counts_announce(const run_t *run, notice_t *table);
+bool counts_agree(run_t *run, const notice_t *table);
 
 enum { SCRATCH_AREA, LANDING_AREA, CARRY_AREA };
 
-static inline char *lane_area(const coll_comm_t *comm, const lane_t *lane, int area)
+static inline char *lane_area(const run_t *run, const lane_t *lane, int area)
 {
-    return comm->pool + (size_t)(area * LANES + lane->index) * AREA_BYTES;
+    return run->pool ? run->pool + (size_t)(area * LANES + lane->index) * AREA_BYTES : NULL;
+}
+
+/* An all-to-all has no other use for the carry. */
+static inline notice_t *counts_table(const run_t *run)
+{
+    return (notice_t *)lane_area(run, &(lane_t){.index = 0}, CARRY_AREA);
 }
 
 static inline void stage_copy(void *to, const void *from, size_t bytes)

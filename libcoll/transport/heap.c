@@ -23,19 +23,18 @@ struct region {
 
 static void punch(const node_t *node, uint64_t offset, size_t bytes)
 {
-    if (node->file >= 0)
-        fallocate(node->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
-                  (off_t)bytes);
+    if (node->size > 1 && bytes)
+        arena_punch(node->arena, offset, bytes);
 }
 
 static bool reserve(const node_t *node, uint64_t offset, size_t bytes)
 {
-    if (node->file >= 0 && !node_file_may_reach(offset + bytes))
+    if (node->size > 1 && !arena_may_reach(offset + bytes))
         return false;
     /* In pieces, because a signal undoes the whole call. */
-    for (size_t done = 0; node->file >= 0 && done < bytes;) {
+    for (size_t done = 0; node->size > 1 && done < bytes;) {
         size_t piece = min_size(bytes - done, 2 * MIB);
-        if (fallocate(node->file, 0, (off_t)(offset + done), (off_t)piece) == 0)
+        if (fallocate(node->arena->file, 0, (off_t)(offset + done), (off_t)piece) == 0)
             done += piece;
         else if (errno != EINTR)
             return false;
@@ -43,20 +42,24 @@ static bool reserve(const node_t *node, uint64_t offset, size_t bytes)
     return true;
 }
 
+static void unmap(const node_t *node, region_t *region)
+{
+    if (atomic_fetch_add(&((census_t *)region->base)->unmapped, 1) == node->size - 1)
+        punch(node, region->offset, region->bytes);
+    munmap(region->base, region->bytes);
+    free(region);
+}
+
 static void unmap_unused(heap_t *heap, const node_t *node)
 {
     for (region_t **entry = &heap->regions; *entry;) {
         region_t *region = *entry;
-        census_t *census = (census_t *)region->base;
-        if (atomic_load(&census->freed) < node->size) {
+        if (atomic_load(&((census_t *)region->base)->freed) < node->size) {
             entry = &region->next;
             continue;
         }
-        if (atomic_fetch_add(&census->unmapped, 1) == node->size - 1)
-            punch(node, region->offset, region->bytes);
-        munmap(region->base, region->bytes);
         *entry = region->next;
-        free(region);
+        unmap(node, region);
     }
 }
 
@@ -67,32 +70,59 @@ static void give_up_part(const node_t *node, region_t *region)
     atomic_fetch_add(&((census_t *)region->base)->freed, 1);
 }
 
-coll_status_t heap_allocate(heap_t *heap, const node_t *node, const uint64_t *sizes, void **pointer)
+static size_t physical_bytes(void)
+{
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
+}
+
+/* False if the node has less memory than that. */
+static bool lay_out(const node_t *node, const uint64_t *sizes, region_t *region)
+{
+    size_t page = (size_t)getpagesize(), physical = physical_bytes();
+    region->bytes = page;
+    for (int r = 0; r < node->size; r++) {
+        if (sizes[r] > physical || region->bytes + sizes[r] > physical)
+            return false;
+        if (r == node->rank) {
+            region->own_start = region->bytes;
+            region->own_bytes = round_up(sizes[r], page);
+        }
+        region->bytes += round_up(sizes[r], page);
+    }
+    return true;
+}
+
+uint64_t heap_reserve(const node_t *node, const uint64_t *sizes)
+{
+    region_t region;
+    return node->size > 1 && node->rank == 0 && lay_out(node, sizes, &region)
+               ? arena_reserve(node->arena, region.bytes)
+               : 0;
+}
+
+static char *map(const node_t *node, const region_t *region)
+{
+    if (node->size > 1)
+        return arena_map(node->arena, region->offset, region->bytes);
+    char *base =
+        mmap(NULL, region->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return base == MAP_FAILED ? NULL : base;
+}
+
+coll_status_t heap_allocate(heap_t *heap, const node_t *node, uint64_t offset,
+                            const uint64_t *sizes, void **pointer)
 {
     unmap_unused(heap, node);
-    size_t page = (size_t)getpagesize(), physical = (size_t)sysconf(_SC_PHYS_PAGES) * page;
-    region_t region = {heap->regions, node->mapped_bytes + heap->used, .bytes = page};
-    for (int r = 0; r < node->size; r++) {
-        if (sizes[r] > physical || region.bytes + sizes[r] > physical)
-            return error_set(COLL_ERR_RESOURCE,
-                             "the ranks of this node ask for more than its %zu MiB of memory",
-                             physical / MIB);
-        if (r == node->rank) {
-            region.own_start = region.bytes;
-            region.own_bytes = round_up(sizes[r], page);
-        }
-        region.bytes += round_up(sizes[r], page);
-    }
-    heap->used += region.bytes;
-
-    int flags = node->file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    region_t region = {heap->regions, .offset = offset};
+    if (!lay_out(node, sizes, &region))
+        return error_set(COLL_ERR_RESOURCE,
+                         "the ranks of this node ask for more than its %zu MiB of memory",
+                         physical_bytes() / MIB);
     region_t *kept = malloc(sizeof *kept);
-    region.base = MAP_FAILED;
-    if (kept && reserve(node, region.offset, page) &&
-        reserve(node, region.offset + region.own_start, region.own_bytes))
-        region.base = mmap(NULL, region.bytes, PROT_READ | PROT_WRITE, flags, node->file,
-                           (off_t)region.offset);
-    if (!kept || region.base == MAP_FAILED) {
+    if (kept && reserve(node, offset, (size_t)getpagesize()) &&
+        reserve(node, offset + region.own_start, region.own_bytes))
+        region.base = map(node, &region);
+    if (!region.base) {
         error_record("cannot allocate %zu bytes of shared memory: %m%s", region.own_bytes,
                      errno == EFBIG ? "; raise ulimit -f" : "");
         punch(node, region.offset + region.own_start, region.own_bytes);
@@ -119,13 +149,12 @@ bool heap_free(heap_t *heap, const node_t *node, void *pointer)
     return false;
 }
 
-void heap_destroy(heap_t *heap)
+void heap_destroy(heap_t *heap, const node_t *node)
 {
     while (heap->regions) {
         region_t *region = heap->regions;
         heap->regions = region->next;
-        munmap(region->base, region->bytes);
-        free(region);
+        unmap(node, region);
     }
 }
 

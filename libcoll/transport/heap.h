@@ -1,5 +1,5 @@
 /*
- * The memory of coll_mem_alloc. Each allocation is a new region of the node's file with one part
+ * The memory of coll_mem_alloc. Each allocation is a new region of the arena with one part
  * for each local rank, and all of them map it whole. A buffer is known to peers by its file offset.
  */
 #ifndef COLL_TRANSPORT_HEAP_H
@@ -7,25 +7,29 @@
 
 #include "libcoll/transport/node.h"
 
+#include <coll.h>
+
 #define HEAP_NOWHERE UINT64_MAX
 
 typedef struct region region_t;
 
 typedef struct {
     region_t *regions;
-    uint64_t used; /* offsets are never reused; freed parts become holes in the file */
 } heap_t;
 
+/* The first local rank gets the region's offset, and the others 0. */
+uint64_t heap_reserve(const node_t *node, const uint64_t *sizes);
+
 /*
- * Every local rank calls this with the same `sizes`, one for each of them. `*pointer` is this
- * rank's part, or NULL if that is empty.
+ * Every local rank calls this with the same `offset` and `sizes`, one for each of them. `*pointer`
+ * is this rank's part, or NULL if that is empty.
  */
-coll_status_t heap_allocate(heap_t *heap, const node_t *node, const uint64_t *sizes,
-                            void **pointer);
+coll_status_t heap_allocate(heap_t *heap, const node_t *node, uint64_t offset,
+                            const uint64_t *sizes, void **pointer);
 
 /* False if `pointer` is no live part of this rank. */
 bool heap_free(heap_t *heap, const node_t *node, void *pointer);
-void heap_destroy(heap_t *heap);
+void heap_destroy(heap_t *heap, const node_t *node);
 
 /* HEAP_NOWHERE unless all `bytes` lie in one part of this rank. */
 uint64_t heap_offset(const heap_t *heap, const void *pointer, size_t bytes);

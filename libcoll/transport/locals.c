@@ -54,7 +54,7 @@ uint64_t locals_host(void)
 
 int locals_listen(const settings_t *settings, locals_card_t *card)
 {
-    *card = (locals_card_t){.slot_bytes = (uint32_t)node_slot_bytes(settings->test_chunk)};
+    *card = (locals_card_t){.slot_bytes = (uint32_t)arena_slot_bytes(settings->test_chunk)};
     card->group = hash_step(hash_step(locals_host(), geteuid()), (uint64_t)settings->test_node);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof address;
@@ -112,22 +112,23 @@ static int send_file(const locals_card_t *card, int file)
     return error;
 }
 
-int locals_invite(const locals_card_t *cards, int rank, int size, node_t *node)
+int locals_invite(const locals_card_t *cards, int rank, int size, arena_t *arena)
 {
     int lowest, count = survey(cards, rank, size, &lowest), error = 0;
     if (lowest != rank || count < 2)
         return 0;
-    size_t bytes = node_file_bytes(count, cards[rank].slot_bytes);
-    int file = node_file_may_reach(bytes) ? memfd_create("libcoll", MFD_CLOEXEC) : -1;
+    size_t page = (size_t)getpagesize(), first = node_region_bytes(count, cards[rank].slot_bytes);
+    int file = arena_may_reach(page + first) ? memfd_create("libcoll", MFD_CLOEXEC) : -1;
     if (file < 0)
         return errno;
-    if (fchmod(file, S_IRUSR | S_IWUSR) != 0 || ftruncate(file, (off_t)bytes) != 0) {
+    if (fchmod(file, S_IRUSR | S_IWUSR) != 0 || ftruncate(file, (off_t)page) != 0) {
         error = errno;
         close(file);
         return error;
     }
-    if (!node_map(node, file, count, cards[rank].slot_bytes))
+    if (!arena_open(arena, file))
         return ENOMEM;
+    arena_reserve(arena, first);
     for (int r = rank + 1; r < size; r++) {
         int failed =
             cards[r].group == cards[rank].group && !cards[r].error ? send_file(&cards[r], file) : 0;
@@ -154,21 +155,22 @@ static int receive_file(int connection, size_t bytes)
     return -1;
 }
 
-int locals_accept(const locals_card_t *cards, int rank, int size, int listener, node_t *node)
+int locals_accept(const locals_card_t *cards, int rank, int size, int listener, arena_t *arena)
 {
-    int lowest, count = survey(cards, rank, size, &lowest), file = -1;
-    size_t slot_bytes = cards[lowest].slot_bytes;
+    int lowest, file = -1;
+    survey(cards, rank, size, &lowest);
+    arena->slot_bytes = cards[lowest].slot_bytes;
     /* Strangers may have connected first. */
     for (int tries = 0; lowest != rank && file < 0 && tries <= BACKLOG; tries++) {
         int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (connection < 0)
             break;
-        file = receive_file(connection, node_file_bytes(count, slot_bytes));
+        file = receive_file(connection, (size_t)getpagesize());
         close(connection);
     }
     if (listener >= 0)
         close(listener);
-    return file >= 0 && node_map(node, file, count, slot_bytes) ? lowest
+    return file >= 0 && arena_open(arena, file) ? lowest
            : lowest == rank                                     ? rank
                                                                 : ~lowest;
 }

@@ -23,13 +23,13 @@ uint64_t locals_host(void);
 /* Returns the socket to pass to locals_accept, or -1. */
 int locals_listen(const settings_t *settings, locals_card_t *card);
 
-/* The lowest rank of a group maps `node` and sends its file to the others. Returns an errno or 0.
+/* The lowest rank of a group opens `arena` and sends its file to the others. Returns an errno or 0.
  */
-int locals_invite(const locals_card_t *cards, int rank, int size, node_t *node);
+int locals_invite(const locals_card_t *cards, int rank, int size, arena_t *arena);
 
-/* The others map theirs. Closes `listener`. Returns the group's lowest rank, or ~that on failure.
+/* The others open theirs. Closes `listener`. Returns the group's lowest rank, or ~that on failure.
  */
-int locals_accept(const locals_card_t *cards, int rank, int size, int listener, node_t *node);
+int locals_accept(const locals_card_t *cards, int rank, int size, int listener, arena_t *arena);
 
 /* Makes each rank that failed so its own leader, and says so once. */
 void locals_settle(const locals_card_t *cards, int rank, int size, int *leader_of);

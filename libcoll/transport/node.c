@@ -1,116 +1,94 @@
 #include "libcoll/transport/node.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
-#include <stdio.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define HEADER_BYTES (4 * KIB)
+enum { EMPTYING = -1 };
 
-/* sysconf gives the sum of all last-level caches on some processors, and nothing on others. */
-static size_t cache_bytes(int level, size_t typical)
+/* A slot holds, for every rank, at least an element or what an uneven all-to-all says first. */
+static size_t widened(size_t slot_bytes, int size)
 {
-    char path[64];
-    /* The first level has two entries. */
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", level);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return typical;
-    size_t kib;
-    bool known = fscanf(file, "%zuK", &kib) == 1 && kib > 0;
-    fclose(file);
-    return known ? kib * KIB : typical;
+    return max_size(slot_bytes, round_up((size_t)size * SLOT_BYTES_PER_RANK, CACHE_LINE));
 }
 
-size_t node_slot_bytes(size_t test_chunk)
+size_t node_region_bytes(int size, size_t slot_bytes)
 {
-    if (test_chunk)
-        return test_chunk / CACHE_LINE * CACHE_LINE;
-    /* A slot in each lane takes half of L2, and the user's data the rest. */
-    size_t bytes = cache_bytes(2, MIB) / 2 / LANES;
-    return round_up(min_size(max_size(bytes, 32 * KIB), 128 * KIB), 4 * KIB);
+    size_t slots = (size_t)size * 2 * LANES, each = sizeof(slot_t) + widened(slot_bytes, size);
+    size_t page = (size_t)getpagesize();
+    return page + round_up(slots * each, page);
 }
 
-/* A slot holds at least one element for every rank. */
-static size_t widened(size_t slot_bytes, int capacity)
+node_t node_create(const arena_t *arena, uint64_t offset, int size, int rank)
 {
-    return max_size(slot_bytes, round_up((size_t)capacity * sizeof(double), CACHE_LINE));
+    return (node_t){.size = size,
+                    .rank = rank,
+                    .slot_bytes = widened(arena->slot_bytes, size),
+                    .cache_share = arena->cache_share,
+                    .arena = arena,
+                    .offset = offset};
 }
 
-size_t node_file_bytes(int capacity, size_t slot_bytes)
+static size_t region_bytes(const node_t *node)
 {
-    size_t slots = (size_t)capacity * 2 * LANES,
-           each = sizeof(slot_t) + widened(slot_bytes, capacity);
-    return round_up(HEADER_BYTES + slots * each, (size_t)getpagesize());
+    return node_region_bytes(node->size, node->slot_bytes);
 }
 
-bool node_file_may_reach(uint64_t bytes)
+bool node_map(node_t *node)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur)
-        return true;
-    errno = EFBIG;
-    return false;
+    node->header = arena_map(node->arena, node->offset, region_bytes(node));
+    if (node->header)
+        madvise(node->header, region_bytes(node), MADV_DONTFORK);
+    return node->header;
 }
 
-bool node_map(node_t *node, int file, int capacity, size_t slot_bytes)
+bool node_hold(node_t *node)
 {
-    size_t bytes = node_file_bytes(capacity, slot_bytes);
-    int flags = file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
-    if (memory == MAP_FAILED) {
-        if (file >= 0)
-            close(file);
-        return false;
-    }
-    madvise(memory, bytes, MADV_DONTFORK);
-    *node = (node_t){
-        .file = file,
-        .size = 1,
-        .slot_bytes = widened(slot_bytes, capacity),
-        .cache_share =
-            max_size(cache_bytes(3, 16 * MIB) / (size_t)capacity, 2 * cache_bytes(2, MIB)),
-        .mapped_bytes = bytes,
-        .header = (node_header_t *)memory,
-        .slots = memory + HEADER_BYTES,
-    };
+    int32_t holders = atomic_load(&node->header->holders);
+    do {
+        if (holders == EMPTYING)
+            return false;
+    } while (!atomic_compare_exchange_weak(&node->header->holders, &holders, holders + 1));
+    node->slots = (char *)node->header + getpagesize();
     return true;
+}
+
+/* A rank in a use holds the slots, so without holders nothing in them is needed. */
+static void let_go(node_t *node)
+{
+    size_t page = (size_t)getpagesize();
+    _Atomic int32_t *holders = &node->header->holders;
+    if (node->slots && atomic_fetch_sub(holders, 1) == 1 &&
+        atomic_compare_exchange_strong(holders, &(int32_t){0}, EMPTYING)) {
+        arena_punch(node->arena, node->offset + page, region_bytes(node) - page);
+        atomic_store(holders, 0);
+    }
+    node->slots = NULL;
 }
 
 void node_unmap(node_t *node)
 {
-    if (!node->header)
-        return;
-    munmap(node->header, node->mapped_bytes);
-    if (node->file >= 0)
-        close(node->file);
+    let_go(node);
+    munmap(node->header, region_bytes(node));
     node->header = NULL;
 }
 
-void node_tell_binding(node_t *node)
+void node_leave(node_t *node)
 {
-    cpu_set_t allowed;
-    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-    for (int cpu = 0; cpu < NODE_CPU_HINTS; cpu++)
-        if (!known || CPU_ISSET(cpu, &allowed))
-            atomic_fetch_or(&node->header->allowed_cpus[cpu / 64], UINT64_C(1) << cpu % 64);
-}
-
-bool node_is_crowded(const node_t *node)
-{
-    int cpus = 0;
-    for (int word = 0; word < NODE_CPU_HINTS / 64; word++)
-        cpus += __builtin_popcountll(atomic_load(&node->header->allowed_cpus[word]));
-    return node->size > cpus;
+    if (!node->header)
+        return;
+    let_go(node);
+    bool last = atomic_fetch_add(&node->header->departed, 1) == node->size - 1;
+    node_unmap(node);
+    if (last)
+        arena_punch(node->arena, node->offset, region_bytes(node));
 }
 
 uint32_t node_announce_sleep(node_t *node)
 {
+    node->sleepers++;
     atomic_fetch_add(&node->header->sleepers, 1);
     return atomic_load(&node->header->bell);
 }
@@ -124,6 +102,7 @@ void node_sleep(node_t *node, uint32_t bell, long nanoseconds)
 void node_withdraw_sleep(node_t *node)
 {
     atomic_fetch_sub(&node->header->sleepers, 1);
+    node->sleepers--;
 }
 
 void node_wake(node_t *node)

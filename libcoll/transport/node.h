@@ -1,6 +1,5 @@
 /*
- * Memory that the ranks of one node share: a nameless file, which starts with the slots and grows
- * with coll_mem_alloc.
+ * The slots through which a communicator's ranks on one node exchange data: a region of the arena.
  *
  * Each lane has its own slots, and uses them for one exchange or ring after another. In each use a
  * rank fills one slot. No rank completes a use before all have begun it, so two sets of slots in
@@ -10,11 +9,8 @@
 #ifndef COLL_TRANSPORT_NODE_H
 #define COLL_TRANSPORT_NODE_H
 
-#include "libcoll/base/util.h"
 #include "libcoll/select/cost.h"
-
-#include <coll.h>
-#include <stdatomic.h>
+#include "libcoll/transport/arena.h"
 
 /* The flag holds a token made of the call's stamp, the use and the turn. */
 typedef struct {
@@ -24,46 +20,45 @@ typedef struct {
     char data[];
 } slot_t;
 
-enum { NODE_CPU_HINTS = 1024 };
+enum { NODE_CPU_HINTS = 1024, SLOT_BYTES_PER_RANK = 32 };
 
 typedef struct {
     _Atomic uint32_t sleepers;
     _Atomic uint32_t bell;
     _Atomic uint32_t broken; /* a rank has taken back buffers that others may still be reading */
-    _Atomic uint64_t allowed_cpus[NODE_CPU_HINTS / 64]; /* the union of the ranks' bindings */
+    _Atomic int32_t holders, departed;    /* counts of ranks */
     _Atomic int16_t cpus[NODE_CPU_HINTS]; /* where each rank last waited for a crowded core */
 } node_header_t;
 
 typedef struct {
-    int file; /* -1 for a rank that is alone */
     int size, rank;
     size_t slot_bytes;
-    size_t cache_share; /* bytes of the caches that a rank's buffers can count on */
-    size_t mapped_bytes;
-    node_header_t *header;
-    char *slots;
+    size_t cache_share;    /* bytes of the caches that a rank's buffers can count on */
+    node_header_t *header; /* while the region is mapped */
+    char *slots;           /* while this rank holds them */
     struct {
         uint64_t uses;
         int side;
     } lanes[LANES];
+    const arena_t *arena;
+    uint64_t offset;
+    int sleepers; /* in this process; they need the mapping */
 } node_t;
 
-/* The slot size that suits this processor. The node's lowest rank decides for all. */
-size_t node_slot_bytes(size_t test_chunk);
-size_t node_file_bytes(int capacity, size_t slot_bytes);
+size_t node_region_bytes(int size, size_t slot_bytes);
 
-/* False, with errno set, past `ulimit -f`: growing the file that far would end the process. */
-bool node_file_may_reach(uint64_t bytes);
+/* Maps nothing yet. A rank that is alone never needs to. */
+node_t node_create(const arena_t *arena, uint64_t offset, int size, int rank);
 
-/* Takes over `file`, also on failure. With -1 the memory is private. The caller sets size and rank.
- */
-bool node_map(node_t *node, int file, int capacity, size_t slot_bytes);
+/* A use needs both. The first fails with errno set; the second only for a moment. */
+bool node_map(node_t *node);
+bool node_hold(node_t *node);
+
+/* Between uses. When no rank holds the slots, their memory is given back. */
 void node_unmap(node_t *node);
 
-/* Once every local rank has told its binding, all get the same answer: do they outnumber the CPUs?
- */
-void node_tell_binding(node_t *node);
-bool node_is_crowded(const node_t *node);
+/* For good. */
+void node_leave(node_t *node);
 
 /* Sleeping: announce it, look once more, then sleep or withdraw. */
 uint32_t node_announce_sleep(node_t *node);

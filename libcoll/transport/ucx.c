@@ -14,7 +14,11 @@
 /* A smaller message costs less to copy than the callbacks that would save the copy. */
 enum { READ_IN_PLACE_BYTES = 256 };
 
+/* The kinds of active message. */
+enum { ENVELOPE, DISCARD };
+
 struct ucx {
+    ucx_handlers_t handlers; /* zero while it closes */
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_mem_h pool;
@@ -76,6 +80,44 @@ static void finish_unpack(void *state)
     (void)state;
 }
 
+static ucs_status_t on_envelope(void *argument, const void *header, size_t header_bytes, void *data,
+                                size_t bytes, const ucp_am_recv_param_t *params)
+{
+    const ucx_handlers_t *handlers = &((ucx_t *)argument)->handlers;
+    (void)params;
+    if (handlers->on_envelope)
+        handlers->on_envelope(handlers->context, header, header_bytes, data, bytes);
+    return UCS_OK;
+}
+
+/* A send that waits to be matched ends when it is received into nothing. */
+static ucs_status_t on_discard(void *argument, const void *header, size_t header_bytes, void *data,
+                               size_t bytes, const ucp_am_recv_param_t *params)
+{
+    ucx_t *ucx = argument;
+    ucp_tag_t tag = 0;
+    ucp_tag_recv_info_t info;
+    (void)data, (void)bytes, (void)params;
+    memcpy(&tag, header, min_size(header_bytes, sizeof tag));
+    for (ucp_tag_message_h found;
+         (found = ucp_tag_probe_nb(ucx->worker, tag, UINT64_MAX, 1, &info));) {
+        void *request =
+            ucp_tag_msg_recv_nbx(ucx->worker, NULL, 0, found, &(ucp_request_param_t){0});
+        if (UCS_PTR_IS_PTR(request))
+            ucp_request_free(request);
+    }
+    return UCS_OK;
+}
+
+static ucs_status_t set_handler(ucx_t *ucx, unsigned id, ucp_am_recv_callback_t callback)
+{
+    ucp_am_handler_param_t params = {
+        UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+            UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        id, UCP_AM_FLAG_WHOLE_MSG, callback, ucx};
+    return ucp_worker_set_am_recv_handler(ucx->worker, &params);
+}
+
 static ucs_status_t open_worker(ucx_t *ucx, const devices_t *devices, void *pool, size_t pool_bytes)
 {
     ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
@@ -87,6 +129,10 @@ static ucs_status_t open_worker(ucx_t *ucx, const devices_t *devices, void *pool
     ucs_status_t status = ucx_context_create(devices, &ucx->context);
     if (status == UCS_OK)
         status = ucp_worker_create(ucx->context, &worker, &ucx->worker);
+    if (status == UCS_OK)
+        status = set_handler(ucx, ENVELOPE, on_envelope);
+    if (status == UCS_OK)
+        status = set_handler(ucx, DISCARD, on_discard);
     if (status == UCS_OK)
         status = ucp_worker_get_efd(ucx->worker, &ucx->event_file);
     if (status == UCS_OK)
@@ -103,12 +149,13 @@ static ucs_status_t open_worker(ucx_t *ucx, const devices_t *devices, void *pool
 }
 
 coll_status_t ucx_create(const devices_t *devices, int size, void *pool, size_t pool_bytes,
-                         ucx_t **result)
+                         ucx_handlers_t handlers, ucx_t **result)
 {
     ucx_t *ucx = calloc(1, sizeof *ucx + (size_t)size * sizeof(ucp_ep_h));
     if (!ucx)
         return error_set(COLL_ERR_RESOURCE, "out of memory");
     ucx->size = size;
+    ucx->handlers = handlers;
     ucx_enter();
     ucs_status_t status = open_worker(ucx, devices, pool, pool_bytes);
     ucx_leave();
@@ -158,6 +205,7 @@ void ucx_destroy(ucx_t *ucx)
 {
     if (!ucx)
         return;
+    ucx->handlers = (ucx_handlers_t){0};
     ucx_enter();
     if (ucx->address)
         ucp_worker_release_address(ucx->worker, ucx->address);
@@ -217,10 +265,14 @@ void ucx_connect(ucx_t *ucx, int peer, const void *address)
 
 static void settle(transfer_t *transfer, ucs_status_t status)
 {
-    if (status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED)
-        transfer->pending = false;
-    else
+    const ucx_handlers_t *handlers = &transfer->ucx->handlers;
+    if (status != UCS_OK && !(status == UCS_ERR_CANCELED && transfer->withdrawn)) {
         fail(transfer->ucx, transfer->peer, status);
+        return;
+    }
+    transfer->pending = false;
+    if (transfer->owner && handlers->on_complete)
+        handlers->on_complete(handlers->context, transfer->owner);
 }
 
 static void on_complete(void *request, ucs_status_t status, void *argument)
@@ -230,6 +282,7 @@ static void on_complete(void *request, ucs_status_t status, void *argument)
         *transfer->back = transfer->next;
         if (transfer->next)
             transfer->next->back = transfer->back;
+        transfer->back = NULL;
         ucp_request_free(request);
     }
     transfer->request = request;
@@ -239,10 +292,8 @@ static void on_complete(void *request, ucs_status_t status, void *argument)
 static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info,
                         void *argument)
 {
-    transfer_t *transfer = argument;
-    transfer->tag = info->sender_tag;
-    transfer->bytes = info->length;
-    on_complete(request, status, transfer);
+    (void)info;
+    on_complete(request, status, argument);
 }
 
 static ucp_request_param_t begin(ucx_t *ucx, transfer_t *transfer, int peer)
@@ -276,6 +327,7 @@ void ucx_send(ucx_t *ucx, transfer_t *transfer, int peer, const void *data, size
               uint64_t tag, bool paced)
 {
     ucp_request_param_t params = begin(ucx, transfer, peer);
+    transfer->tag = tag;
     track(ucx, transfer,
           (paced ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(ucx->endpoints[peer], data, bytes, tag,
                                                              &params));
@@ -284,25 +336,22 @@ void ucx_send(ucx_t *ucx, transfer_t *transfer, int peer, const void *data, size
 static ucp_request_param_t begin_receive(ucx_t *ucx, transfer_t *transfer, int peer)
 {
     ucp_request_param_t params = begin(ucx, transfer, peer);
-    /* Only the callback tells the sender's tag and length in every release. */
-    params.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
     params.cb.recv = on_received;
     transfer->receives = true;
     return params;
 }
 
-void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag,
-                 uint64_t tag_mask)
+void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag)
 {
     ucp_request_param_t params = begin_receive(ucx, transfer, peer);
-    track(ucx, transfer, ucp_tag_recv_nbx(ucx->worker, data, bytes, tag, tag_mask, &params));
+    track(ucx, transfer, ucp_tag_recv_nbx(ucx->worker, data, bytes, tag, UINT64_MAX, &params));
 }
 
 void ucx_receive_or_read(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes,
                          uint64_t tag, reader_t reader)
 {
     if (!ucx->readable || bytes < READ_IN_PLACE_BYTES) {
-        ucx_receive(ucx, transfer, peer, data, bytes, tag, UINT64_MAX);
+        ucx_receive(ucx, transfer, peer, data, bytes, tag);
         return;
     }
     ucp_request_param_t params = begin_receive(ucx, transfer, peer);
@@ -312,6 +361,61 @@ void ucx_receive_or_read(ucx_t *ucx, transfer_t *transfer, int peer, void *data,
     transfer->bytes = bytes;
     transfer->reader = reader;
     track(ucx, transfer, ucp_tag_recv_nbx(ucx->worker, transfer, 1, tag, UINT64_MAX, &params));
+}
+
+static void *send_active(ucx_t *ucx, int peer, unsigned id, const void *header, size_t header_bytes,
+                         const void *data, size_t bytes, ucp_request_param_t *params)
+{
+    /* UCX copies an empty message, and may then call it complete before it has left. */
+    static const char filler;
+    params->op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+    params->flags = UCP_AM_SEND_FLAG_EAGER;
+    return ucp_am_send_nbx(ucx->endpoints[peer], id, header, header_bytes, bytes ? data : &filler,
+                           max_size(bytes, 1), params);
+}
+
+void ucx_send_envelope(ucx_t *ucx, transfer_t *transfer, int peer, const void *header,
+                       size_t header_bytes, const void *data, size_t bytes)
+{
+    ucp_request_param_t params = begin(ucx, transfer, peer);
+    track(ucx, transfer,
+          send_active(ucx, peer, ENVELOPE, header, header_bytes, data, bytes, &params));
+}
+
+static void on_discard_sent(void *request, ucs_status_t status, void *tag)
+{
+    (void)status;
+    free(tag);
+    ucp_request_free(request);
+}
+
+static void ask_to_discard(ucx_t *ucx, const transfer_t *transfer)
+{
+    ucp_tag_t *tag = malloc(sizeof *tag);
+    if (!tag)
+        return;
+    *tag = transfer->tag;
+    ucp_request_param_t params = {.op_attr_mask =
+                                      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                  .cb.send = on_discard_sent,
+                                  .user_data = tag};
+    if (!UCS_PTR_IS_PTR(
+            send_active(ucx, transfer->peer, DISCARD, tag, sizeof *tag, NULL, 0, &params)))
+        free(tag);
+}
+
+bool ucx_withdraw(ucx_t *ucx, transfer_t *transfer)
+{
+    if (transfer->pending && transfer->back && !transfer->withdrawn) {
+        transfer->withdrawn = true;
+        ucx_enter();
+        if (transfer->receives)
+            ucp_request_cancel(ucx->worker, transfer->request);
+        else
+            ask_to_discard(ucx, transfer);
+        ucx_leave();
+    }
+    return !transfer->pending;
 }
 
 void ucx_flush(ucx_t *ucx, transfer_t *transfer)

@@ -1,7 +1,7 @@
 #include "libcoll/transport/ucx_setup.h"
 
 #include "libcoll/base/util.h"
-#include "libcoll/transport/node.h"
+#include "libcoll/transport/arena.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -16,17 +16,17 @@
 #include <ucs/debug/log_def.h>
 #include <unistd.h>
 
-static _Thread_local bool inside;
+static _Thread_local int inside; /* handlers call UCX from within UCX */
 static _Thread_local char last_complaint[400];
 
 void ucx_enter(void)
 {
-    inside = true;
+    inside++;
 }
 
 void ucx_leave(void)
 {
-    inside = false;
+    inside--;
 }
 
 void ucx_explain(ucs_status_t status, char *text, size_t size)
@@ -102,13 +102,13 @@ bool ucx_uses_rdma(const devices_t *devices)
     return devices->rdma && allowed;
 }
 
-/* A worker takes 4 MiB at first, and every CPU may run a rank with several communicators. */
+/* A worker takes 4 MiB at first, and every CPU may run a rank with several worlds. */
 static bool shm_has_room(void)
 {
     size_t wanted = 16 * MIB * max_size((size_t)get_nprocs_conf(), 16);
     struct statvfs shm;
     return access("/dev/shm", W_OK) == 0 && statvfs("/dev/shm", &shm) == 0 &&
-           shm.f_bavail * shm.f_frsize >= wanted && node_file_may_reach(wanted);
+           shm.f_bavail * shm.f_frsize >= wanted && arena_may_reach(wanted);
 }
 
 /* Not so in a process namespace that has kept the host's /proc. */
@@ -163,7 +163,7 @@ ucs_status_t ucx_context_create(const devices_t *devices, ucp_context_h *context
         return status;
     tune(config, devices);
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                           .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP};
+                           .features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
     status = ucp_init(&params, config, context);
     ucp_config_release(config);
     return status;

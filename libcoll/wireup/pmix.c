@@ -236,19 +236,27 @@ static coll_status_t read_size(pmix_proc_t job, int *size)
     return COLL_OK;
 }
 
-coll_status_t pmix_open(wireup_t **wireup)
+static coll_status_t absent(const char **absence, const char *reason)
+{
+    *absence = reason;
+    return COLL_ERR_WIREUP;
+}
+
+coll_status_t pmix_open(wireup_t **wireup, const char **absence)
 {
     static unsigned generations;
     /* Without a server PMIx_Init is slow, and leaves PMIx half started. */
     if (!getenv("PMIX_NAMESPACE"))
-        return error_set(COLL_ERR_WIREUP, "the launcher offers no PMIx server");
+        return absent(absence, "the launcher offers no PMIx server");
     if (user && user != getpid())
-        return error_set(COLL_ERR_WIREUP, "a forked child cannot use its parent's PMIx identity");
+        return absent(absence, "a forked child cannot use its parent's PMIx identity");
     pmix_proc_t self;
     pmix_status_t answer = PMIx_Init(&self, NULL, 0);
-    if (answer != PMIX_SUCCESS)
-        return error_set(COLL_ERR_WIREUP, "the PMIx server does not answer: %s",
-                         PMIx_Error_string(answer));
+    if (answer != PMIX_SUCCESS) {
+        static _Thread_local char reason[96];
+        snprintf(reason, sizeof reason, "the PMIx server does not answer: %s", PMIx_Error_string(answer));
+        return absent(absence, reason);
+    }
     user = getpid();
     wireup_t start = {"pmix",    (int)self.rank,     0, pmix_put, pmix_get,
                       pmix_fail, .close = pmix_close};

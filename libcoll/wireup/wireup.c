@@ -33,12 +33,20 @@ void wireup_pause(double since, double until)
 }
 
 #ifndef COLL_WITH_PMIX
-coll_status_t pmix_open(wireup_t **wireup)
+coll_status_t pmix_open(wireup_t **wireup, const char **absence)
 {
     (void)wireup;
-    return error_set(COLL_ERR_WIREUP, "this libcoll was built without PMIx");
+    *absence = "this libcoll was built without PMIx";
+    return COLL_ERR_WIREUP;
 }
 #endif
+
+static coll_status_t pmix_only_open(wireup_t **wireup)
+{
+    const char *absence = NULL;
+    coll_status_t status = pmix_open(wireup, &absence);
+    return absence ? error_set(status, "%s", absence) : status;
+}
 
 static coll_status_t single_open(wireup_t **wireup)
 {
@@ -105,7 +113,8 @@ static coll_status_t auto_open(wireup_t **wireup)
     /* torchrun's workers inherit one PMIx identity. */
     if (ranked && is_set("TORCHELASTIC_RUN_ID"))
         return env_open(wireup);
-    coll_status_t status = pmix_open(wireup);
+    const char *absence = "PMIx does not give the job's size";
+    coll_status_t status = pmix_open(wireup, &absence);
     if (!status && ranked && has_workers((*wireup)->size))
         wireup_close(*wireup);
     else if (status != COLL_ERR_WIREUP)
@@ -113,14 +122,14 @@ static coll_status_t auto_open(wireup_t **wireup)
     if (!is_left_from_lone_task() && (ranked || exceeds("WORLD_SIZE", 1) || exceeds("RANK", 0) ||
                                       (is_set("RANK") && is_set("MASTER_ADDR"))))
         return env_open(wireup);
-    status = refuse_company(coll_last_error());
+    status = refuse_company(absence);
     return status ? status : single_open(wireup);
 }
 
 coll_status_t wireup_open(const coll_config_t *config, wireup_t **wireup)
 {
     static const char *const names[] = {"auto", "pmix", "env", "single", NULL};
-    static coll_status_t (*const openers[])(wireup_t **) = {auto_open, pmix_open, env_open,
+    static coll_status_t (*const openers[])(wireup_t **) = {auto_open, pmix_only_open, env_open,
                                                             single_open};
     if (config->store.put)
         return callback_open(config, wireup);

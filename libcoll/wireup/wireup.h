@@ -49,6 +49,8 @@ bool env_is_loopback(void);
 
 coll_status_t callback_open(const coll_config_t *config, wireup_t **wireup);
 coll_status_t env_open(wireup_t **wireup);
-coll_status_t pmix_open(wireup_t **wireup); /* COLL_ERR_WIREUP if no server answers */
+
+/* Where there is no server to use, it sets `*absence` to the reason, and records no failure. */
+coll_status_t pmix_open(wireup_t **wireup, const char **absence);
 
 #endif

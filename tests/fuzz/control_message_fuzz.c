@@ -1,5 +1,6 @@
 /* Whatever passes message_valid must be safe to merge, judge and word. */
 #include "libcoll/control/message.h"
+#include "libcoll/judge/words.h"
 
 #include <stdlib.h>
 
@@ -7,7 +8,7 @@ enum { SIZE = 4 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void judge_report(const report_t *report)
+static void judge_report(report_t *report)
 {
     member_t members[SIZE];
     char settings[SIZE][SETTING_BYTES];
@@ -16,11 +17,12 @@ static void judge_report(const report_t *report)
     memcpy(settings, &report->history, sizeof settings);
     history_t history = {.first = 3, .end = 200};
     history_merge(&history, &report->history);
-    roll_t roll = {SIZE, members, report->records};
-    verdict_t verdict;
-    judge_stalls(&roll, scratch, &verdict);
-    judge_mismatch(&roll, history.difference, &verdict);
-    judge_settings(members, SIZE, settings, &verdict);
+    roll_t roll = {SIZE, members, report->records, scratch, 1, history.difference % 2, settings};
+    finding_t findings[] = {judge_stalls(&roll, &(uint64_t){0}),
+                            judge_mismatch(&roll, history.difference), judge_settings(&roll)};
+    for (int i = 0; i < 3; i++)
+        if (findings[i].status)
+            words_for(&findings[i], &roll, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

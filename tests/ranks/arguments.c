@@ -6,11 +6,6 @@
 
 enum { COUNT = 6 };
 
-static void check_message(const char *part)
-{
-    CHECK(strstr(coll_last_error(), part), "\"%s\" is not in: %s", part, coll_last_error());
-}
-
 static void make_mistakes(void)
 {
     int32_t *a = allocate((size_t)(2 * size + 1) * COUNT * sizeof *a);
@@ -19,6 +14,8 @@ static void make_mistakes(void)
     check_message("unknown type");
     EXPECT(COLL_ERR_ARGUMENT, coll_allreduce(world, a, a, COUNT, COLL_INT32, (coll_op_t)-1));
     check_message("unknown operator");
+    EXPECT(COLL_ERR_ARGUMENT, coll_allreduce(world, a, a, COUNT, COLL_FLOAT32, COLL_BOR));
+    check_message("bitwise operator");
     EXPECT(COLL_ERR_ARGUMENT, coll_broadcast(world, a, COUNT, COLL_INT32, size));
     EXPECT(COLL_ERR_ARGUMENT, coll_igather(world, a, a, COUNT, COLL_INT32, -1, &request));
     check_message("rank outside");

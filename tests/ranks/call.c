@@ -146,7 +146,8 @@ void call_prepare(call_t *call, uint64_t seed, size_t max_count, unsigned char *
     if (draw(&common, 5) == 0)
         c = call->collective = ALLREDUCE;
     call->dtype = draw(&common, TYPE_COUNT);
-    call->op = draw(&common, OP_COUNT + 2) % OP_COUNT;
+    call->op =
+        draw(&common, OP_COUNT + 2) % (types[call->dtype].fraction_bits ? COLL_BAND : OP_COUNT);
     call->root = (int)draw(&common, size);
     size_t limit = max_count / (shapes[c].sends_all || shapes[c].receives_all ? size : 1);
     call->count = c == BARRIER ? 0 : draw_count(&common, limit + 1);

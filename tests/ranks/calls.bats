@@ -3,7 +3,7 @@ load ranks
 @test "messages match by tag and order" {
     for layout in 1 3 0,1,0; do
         ranks "$layout" messages one_tag_keeps_order tags_overtake receives_posted_first \
-            communicators_are_separate bad_arguments_fail_alone
+            communicators_are_separate bad_arguments_fail_alone from_any_rank the_oldest_receive_wins
     done
 }
 

@@ -82,6 +82,21 @@ size_t count_entries(const char *directory)
     return count;
 }
 
+size_t resident_bytes(void)
+{
+    char text[128] = "", *rest;
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(file && fgets(text, sizeof text, file), "cannot read the memory in use");
+    fclose(file);
+    strtoul(text, &rest, 10);
+    return strtoul(rest, NULL, 10) * (size_t)getpagesize();
+}
+
+void check_message(const char *part)
+{
+    CHECK(strstr(coll_last_error(), part), "\"%s\" is not in: %s", part, coll_last_error());
+}
+
 void mark(const char *event, int owner)
 {
     char name[64];

@@ -36,6 +36,10 @@ void expect_status(coll_status_t expected, coll_status_t actual, const char *cal
 void *allocate(size_t bytes);
 void sleep_ms(long milliseconds);
 size_t count_entries(const char *directory);
+size_t resident_bytes(void);
+
+/* Checks that this thread's last failure has these words. */
+void check_message(const char *part);
 bool is_reproducible(void);
 
 /* Files in the current folder tell the ranks about each other without a call to the library. */

@@ -132,6 +132,53 @@ static void disagreement_is_refused(void)
     check_refused(2 * chunk, 9 * chunk, COLL_INT32);
 }
 
+/* Rank 0 has two receives from any rank posted first, and makes the others once all have sent. */
+static void from_any_rank(void)
+{
+    enum { TAG = 7, EARLY = 2 };
+    for (size_t i = 0; i < 4; i++) {
+        int32_t *sent = make_ramp(counts[i], 1, rank + 1), *got[EARLY + 1];
+        int sources[EARLY + 1], seen = 0;
+        coll_request_t *sends[2], *early[EARLY];
+        for (int j = 0; j <= EARLY; j++)
+            got[j] = make_ramp(counts[i], 0, 0);
+        for (int j = 0; rank == 0 && j < EARLY; j++)
+            MUST(coll_irecv_any(world, got[j], counts[i], COLL_INT32, TAG, &sources[j], &early[j]));
+        for (int j = 0; j < 2; j++)
+            MUST(coll_isend(world, sent, counts[i], COLL_INT32, 0, TAG, &sends[j]));
+        MUST(coll_barrier(world));
+        for (int j = 0; rank == 0 && j < 2 * size; j++) {
+            int at = j < EARLY ? j : EARLY;
+            MUST(j < EARLY
+                     ? coll_wait(early[j])
+                     : coll_recv_any(world, got[at], counts[i], COLL_INT32, TAG, &sources[at]));
+            check_ramp(got[at], counts[i], 1, sources[at] + 1);
+            seen += sources[at] + 1;
+        }
+        CHECK(rank || seen == 2 * triangle(size), "the sources add up to %d", seen);
+        for (int j = 0; j < 2; j++)
+            MUST(coll_wait(sends[j]));
+        for (int j = 0; j <= EARLY; j++)
+            free(got[j]);
+        free(sent);
+    }
+}
+
+static void the_oldest_receive_wins(void)
+{
+    int32_t got[3];
+    coll_request_t *requests[3];
+    MUST(coll_irecv_any(world, &got[0], 1, COLL_INT32, 0, NULL, &requests[0]));
+    MUST(coll_irecv(world, &got[1], 1, COLL_INT32, rank, 0, &requests[1]));
+    MUST(coll_irecv_any(world, &got[2], 1, COLL_INT32, 0, NULL, &requests[2]));
+    for (int32_t i = 0; i < 3; i++)
+        MUST(coll_send(world, &i, 1, COLL_INT32, rank, 0));
+    for (int i = 0; i < 3; i++) {
+        MUST(coll_wait(requests[i]));
+        CHECK(got[i] == i, "receive %d got message %d", i, got[i]);
+    }
+}
+
 static void transport_is_named(void)
 {
     char text[64], cut[4];
@@ -148,7 +195,8 @@ int main(int argc, char **argv)
         SCENARIO(one_tag_keeps_order),      SCENARIO(tags_overtake),
         SCENARIO(receives_posted_first),    SCENARIO(communicators_are_separate),
         SCENARIO(bad_arguments_fail_alone), SCENARIO(disagreement_is_refused),
-        SCENARIO(transport_is_named),
+        SCENARIO(transport_is_named),       SCENARIO(from_any_rank),
+        SCENARIO(the_oldest_receive_wins),
     };
     return run_scenarios(all, LENGTH(all), argc, argv);
 }

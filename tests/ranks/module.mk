@@ -1,5 +1,5 @@
 RANKS_PROGRAMS := $(addprefix $(BUILD)/tests/ranks-, \
-    property arithmetic overlap messages lifecycle footprint departure arguments pending)
+    property arithmetic overlap messages lifecycle footprint departure arguments pending uneven groups backlog)
 
 test-programs: $(RANKS_PROGRAMS)
 
@@ -10,5 +10,5 @@ $(RANKS_PROGRAMS): $(BUILD)/tests/ranks-%: $(BUILD)/obj/tests/ranks/%.o $(LIBCOL
 
 $(BUILD)/tests/ranks-property $(BUILD)/tests/ranks-departure: $(call objects,tests/ranks/call.c)
 
-ASAN_TESTS += $(addprefix tests/ranks/,property.bats arithmetic.bats calls.bats threads.bats)
+ASAN_TESTS += $(addprefix tests/ranks/,property.bats arithmetic.bats calls.bats threads.bats uneven.bats world.bats)
 TSAN_TESTS += tests/ranks/threads.bats

@@ -23,8 +23,13 @@ load ranks
     COLL_ALGO=tree COLL_TEST_CHUNK=128 property 80 1000 2 0,1,2 4 0,1,0,1,1,2 7 11
 }
 
-@test "the hierarchy" {
-    COLL_ALGO=hierarchy COLL_TEST_CHUNK=128 property 80 1000 3 0,1,2 0,1,1,0 0,1,0,2,0,1,0
+@test "the hierarchy, which in one node only COLL_ALGO chooses" {
+    COLL_ALGO=hierarchy COLL_TEST_CHUNK=128 property 80 1000 2 3 0,1,1,0
+    COLL_ALGO=hierarchy COLL_LOG=info run ranks 3 lifecycle two_worlds
+    assert_matches "count=1000, .*: shared-memory exchange over 3 ranks, then .*, in 1 slice"
+    assert_matches "coll_finalize.*, then shared-memory exchange"
+    COLL_LOG=info run ranks 3 lifecycle two_worlds
+    assert_matches "coll_finalize\(\): shared-memory exchange over 3 ranks, in 1 slice"
 }
 
 @test "chunks of the real size" {

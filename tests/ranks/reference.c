@@ -11,7 +11,7 @@ const type_t types[TYPE_COUNT] = {
     [COLL_FLOAT16] = {"float16", 2, 10}, [COLL_BFLOAT16] = {"bfloat16", 2, 7},
     [COLL_FLOAT32] = {"float32", 4, 23}, [COLL_FLOAT64] = {"float64", 8, 52},
 };
-const char *const op_names[OP_COUNT] = {"sum", "avg", "prod", "min", "max"};
+const char *const op_names[OP_COUNT] = {"sum", "avg", "prod", "min", "max", "band", "bor", "bxor"};
 
 static uint64_t sign_bit(coll_dtype_t dtype)
 {
@@ -121,6 +121,12 @@ static uint64_t reduce_integers(coll_dtype_t dtype, coll_op_t op, const uint64_t
             result *= values[r];
         else if (op == COLL_SUM || op == COLL_AVG)
             result += values[r];
+        else if (op == COLL_BAND)
+            result &= values[r];
+        else if (op == COLL_BOR)
+            result |= values[r];
+        else if (op == COLL_BXOR)
+            result ^= values[r];
         else if (((values[r] ^ flip) < (result ^ flip)) == (op == COLL_MIN))
             result = values[r];
     }

@@ -5,7 +5,7 @@
 #include <coll.h>
 #include <stdint.h>
 
-enum { TYPE_COUNT = 8, OP_COUNT = 5, MAX_RANKS = 64 };
+enum { TYPE_COUNT = 8, OP_COUNT = 8, MAX_RANKS = 64 };
 
 typedef struct {
     const char *name;

@@ -23,7 +23,7 @@ enum { MOST_RANKS = 4096, GENERATIONS = 2, PATIENT = 100 };
 
 typedef struct {
     _Atomic size_t size;
-    control_contact_t value;
+    contact_t value;
 } slot_t;
 
 /* Memory that all ranks share. */
@@ -34,7 +34,6 @@ static struct {
 } * shared;
 
 static int size = 300, culprit;
-static call_log_t calls;
 
 static void nap(void)
 {
@@ -79,7 +78,7 @@ static control_t *join(int rank)
 {
     coll_config_t config = {sizeof config, 0, rank, size, {NULL, put, get}};
     control_t *control;
-    require(!control_open(&config, &(settings_t){.timeout = PATIENT}, &calls, COLL_OK, &control),
+    require(!control_open(&config, &(settings_t){.timeout = PATIENT}, COLL_OK, &control),
             "open");
     return control;
 }
@@ -151,7 +150,7 @@ static void play_well(int rank)
         require(count_descriptors() <= descriptors + 2 * TREE_FANOUT + 3, "bounded descriptors");
         control_leave(control);
         for (; !control_left(control); nap())
-            require(!*control_verdict(control), control_verdict_text(control));
+            require(!control->world.status, control->world.verdict.text);
         control_close(control);
     }
     require(count_descriptors() == descriptors, "closed descriptors");
@@ -166,20 +165,23 @@ static void ranks_meet_twice_through_one_store(void **state)
 /* The culprit raises `signal`, or without one runs ahead with another first call. */
 static void play_fault(int rank, int signal, double timeout)
 {
+    static group_t group = {.id = 1};
     control_t *control = join(rank);
+    group.rank = rank;
+    control_add(control, &group);
     for (shared->joined++; shared->joined < size;)
         nap();
-    stall_t stall = {clock_seconds(), timeout, 1, {.kind = CALL_BROADCAST}, 0, -1, -1, false};
+    stall_t stall = {{.number = 1, .call.kind = CALL_BROADCAST, .kind = WAIT_COLLECTIVE}, clock_seconds(), timeout, -1, -1};
     if (rank == culprit) {
         raise(signal);
         for (uint64_t i = 0, stamp = 0; i < 127; i++)
-            stamp = call_log_start(&calls, stamp, &(signature_t){!i, .kind = CALL_BROADCAST});
+            stamp = call_log_start(&group.log, stamp, &(signature_t){!i, .kind = CALL_BROADCAST});
         pause();
     }
-    call_log_start(&calls, 0, &stall.signature);
-    for (; !*control_verdict(control); nap())
-        control_stalled(control, &stall);
-    snprintf(shared->verdicts[rank], sizeof *shared->verdicts, "%s", control_verdict_text(control));
+    call_log_start(&group.log, 0, &stall.wait.call);
+    for (; !group.status; nap())
+        control_stalled(control, &group, &stall);
+    snprintf(shared->verdicts[rank], sizeof *shared->verdicts, "%s", group.verdict.text);
 }
 
 static void play_death(int rank)
@@ -224,12 +226,12 @@ static void all_name_a_rank_that_disagreed_and_ran_ahead(void **state)
 
 static double silence_after(double asked_ago, double listened_ago)
 {
-    static control_t control = {.neighbour_count = 1};
+    static control_t control = {.neighbours.count = 1};
     double now = clock_seconds();
-    control.neighbours[PARENT].asked_at = now - asked_ago;
-    control.listened_at = now - listened_ago;
+    control.neighbours.at[PARENT].asked_at = now - asked_ago;
+    control.roll.listened_at = now - listened_ago;
     roll_call_advance(&control, &(watch_t){.until = INFINITY});
-    return now - control.neighbours[PARENT].asked_at;
+    return now - control.neighbours.at[PARENT].asked_at;
 }
 
 static void a_pause_of_the_asker_is_not_its_neighbours_silence(void **state)

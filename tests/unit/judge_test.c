@@ -1,7 +1,7 @@
 /* The control tree's pure parts: its shape, histories, and whom a roll call blames. */
 #include "libcoll/control/tree.h"
 #include "libcoll/judge/history.h"
-#include "libcoll/judge/judge.h"
+#include "libcoll/judge/words.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -14,7 +14,9 @@ enum { MOST = 4096, TIMEOUT = 5, CALL = 7 };
 static const signature_t sum = {8, 0, CALL_ALLREDUCE, COLL_FLOAT32, COLL_SUM, 0};
 static member_t members[MOST];
 static record_t records[MOST];
-static roll_t roll = {0, members, records};
+static int scratch[2 * MOST];
+static roll_t roll = {0, members, records, scratch, .group = 1};
+static uint64_t other;
 static verdict_t verdict;
 
 /* Everyone has waited in the same allreduce until the deadline. */
@@ -22,14 +24,13 @@ static void all_wait(int size)
 {
     roll.size = size;
     for (int rank = 0; rank < size; rank++) {
-        members[rank] = (member_t){.pid = 100 + rank, .world_rank = -1};
+        members[rank] = (member_t){.pid = 100 + rank};
         snprintf(members[rank].host, HOST_BYTES, "n%d", rank);
         records[rank] = (record_t){.presence = PRESENCE_ANSWERED,
-                                   .wait = WAIT_COLLECTIVE,
+                                   .rank = rank,
+                                   .wait = {1, CALL, sum, -1, .kind = WAIT_COLLECTIVE},
                                    .started = CALL,
                                    .completed = CALL - 1,
-                                   .number = CALL,
-                                   .waiting = sum,
                                    .quoted = sum,
                                    .has_quote = true,
                                    .idle = TIMEOUT,
@@ -41,7 +42,7 @@ static void all_wait(int size)
 
 static void stay_away(int rank, double idle)
 {
-    records[rank].wait = WAIT_NONE;
+    records[rank].wait.kind = WAIT_NONE;
     records[rank].started = CALL - 1;
     records[rank].idle = idle;
 }
@@ -49,20 +50,27 @@ static void stay_away(int rank, double idle)
 static void wait_for_message(int rank, call_kind_t kind, int peer)
 {
     stay_away(rank, TIMEOUT);
-    records[rank].wait = WAIT_MESSAGE;
-    records[rank].waiting = (signature_t){1, peer, kind, COLL_INT8, 0, 0};
+    records[rank].wait.kind = WAIT_MESSAGE;
+    records[rank].wait.peer = peer;
+    records[rank].wait.number = 0;
+    records[rank].wait.call = (signature_t){1, peer, kind, COLL_INT8, 0, 0};
 }
 
 static void fall_silent(int rank, presence_t presence, int witness, double idle)
 {
-    records[rank] = (record_t){.presence = presence, .witness = witness, .idle = idle};
+    records[rank] = (record_t){.rank = -1, .presence = presence, .witness = witness, .idle = idle};
+}
+
+static const char *worded(finding_t finding)
+{
+    verdict = finding.status ? words_for(&finding, &roll, NULL) : (verdict_t){0};
+    return verdict.text;
 }
 
 static const char *judged(void)
 {
-    static int scratch[2 * MOST];
-    judge_stalls(&roll, scratch, &verdict);
-    assert_int_equal(verdict.status, verdict.text[0] ? COLL_ERR_TIMEOUT : COLL_OK);
+    worded(judge_stalls(&roll, &other));
+    assert_int_equal(verdict.finding.status, verdict.text[0] ? COLL_ERR_TIMEOUT : COLL_OK);
     return verdict.text;
 }
 
@@ -123,13 +131,13 @@ static void a_mismatch_names_the_minority_first(void **state)
     (void)state;
     all_wait(4);
     records[0].quoted.count = 9;
-    judge_mismatch(&roll, CALL, &verdict);
+    worded(judge_mismatch(&roll, CALL));
     assert_starts(verdict.text, "the ranks disagree at call 7: rank 0 (n0) called "
                                 "coll_allreduce(count=9, float32, sum), but rank 1 (n1) called "
                                 "coll_allreduce(count=8, float32, sum) (ranks 1-3 alike).");
     all_wait(2);
     records[0].quoted.refused = REFUSED_NULL;
-    judge_mismatch(&roll, CALL, &verdict);
+    worded(judge_mismatch(&roll, CALL));
     assert_has(verdict.text,
                ": rank 0 (n0) called coll_allreduce(count=8, float32, sum) with a NULL");
 }
@@ -141,7 +149,8 @@ static void settings_show_only_what_differs(void **state)
                                              "version=0.1.1 A=1"};
     all_wait(3);
     members[0].settings = 1;
-    judge_settings(members, 3, settings, &verdict);
+    roll.settings = settings;
+    worded(judge_settings(&roll));
     assert_has(verdict.text, ": rank 0 (n0) has version=0.1, but rank 1 (n1) has version=0.1.1 (");
 }
 
@@ -150,12 +159,54 @@ static void the_absent_rank_is_named_with_the_call_and_the_arrivals(void **state
     (void)state;
     all_wait(MOST);
     stay_away(2, TIMEOUT);
-    members[2].world_rank = 9;
-    assert_starts(judged(), "rank 2 (n2, world rank 9) has not arrived");
+    assert_starts(judged(), "rank 2 (n2) has not arrived");
     assert_has(verdict.text, "coll_allreduce(count=8, float32, sum), call 7. Arrived: 0-1,3-4095.");
     for (int rank = 4; rank < MOST; rank += 2)
         stay_away(rank, TIMEOUT);
     assert_has(judged(), "Absent: 2,4,6,8,10,12,14,16,18,20,22,24 and 2035 more.");
+    assert_true(finding_blames(&verdict.finding, 2) && finding_blames(&verdict.finding, 200));
+    assert_false(finding_blames(&verdict.finding, 3));
+}
+
+static void a_split_has_its_own_ranks_and_fails_alone(void **state)
+{
+    (void)state;
+    all_wait(4);
+    stay_away(0, 100);
+    stay_away(1, TIMEOUT);
+    for (int rank = 0; rank < 4; rank++) {
+        records[rank].rank = rank ? 3 - rank : -1;
+        records[rank].split = true;
+    }
+    assert_starts(judged(), "rank 2 (n1, world rank 1) has not arrived");
+    assert_has(verdict.text, "Arrived: 0-1.");
+    assert_int_equal(verdict.finding.group, roll.group);
+    fall_silent(1, PRESENCE_STOPPED, 0, TIMEOUT);
+    assert_starts(judged(), "rank 1 (n1) is stopped");
+    assert_int_equal(verdict.finding.group, 0);
+}
+
+static void only_a_stopped_rank_fails_a_finalize(void **state)
+{
+    (void)state;
+    all_wait(2);
+    records[1].wait.call = (signature_t){.kind = CALL_FINALIZE};
+    stay_away(0, 100);
+    assert_string_equal(judged(), "");
+    fall_silent(0, PRESENCE_STOPPED, 1, TIMEOUT);
+    assert_starts(judged(), "rank 0 (n0) is stopped");
+}
+
+static void a_receive_from_any_rank_waits_while_one_advances(void **state)
+{
+    (void)state;
+    all_wait(3);
+    wait_for_message(0, CALL_RECV_ANY, -1);
+    stay_away(1, 100);
+    stay_away(2, 1);
+    assert_string_equal(judged(), "");
+    stay_away(2, TIMEOUT);
+    assert_starts(judged(), "rank 1 (n1) has not answered");
 }
 
 static void nothing_fails_before_the_deadline_or_while_a_rank_advances(void **state)
@@ -201,7 +252,16 @@ static void a_rank_that_waits_elsewhere_is_blamed_last(void **state)
     (void)state;
     all_wait(3);
     stay_away(1, 100);
-    records[1].elsewhere = true;
+    records[1].elsewhere = (waiting_t){2, 4, {.kind = CALL_BARRIER}, .kind = WAIT_COLLECTIVE};
+    assert_string_equal(judged(), "");
+    assert_int_equal(other, 2);
+    roll.other = other;
+    records[0].other_started = 4;
+    records[2].other_started = 3;
+    assert_starts(judged(),
+                  "deadlock: rank 1 (n1) waits on another communicator, in coll_barrier(), "
+                  "call 4, while rank 2 (n2) waits on this one, in coll_allreduce(");
+    records[2].other_started = UINT64_MAX;
     assert_string_equal(judged(), "");
     records[0].idle = TIMEOUT + 3;
     assert_starts(judged(), "rank 1 (n1) has not arrived: it waits on another communicator");
@@ -244,14 +304,13 @@ static void a_message_behind_a_stuck_collective_is_no_deadlock(void **state)
 static void a_rank_without_descriptors_is_blamed_before_the_network(void **state)
 {
     (void)state;
-    int scratch[2 * 3];
     for (int sign = 0; sign < 3; sign++) {
         all_wait(3);
         records[2].starved = true;
         records[1].unreachable = sign == 1 ? 2 : -1;
-        records[1].lost_link = sign == 2;
-        judge_stalls(&roll, scratch, &verdict);
-        assert_int_equal(verdict.status, COLL_ERR_RESOURCE);
+        records[1].lost_transport = sign == 2;
+        worded(judge_stalls(&roll, &other));
+        assert_int_equal(verdict.finding.status, COLL_ERR_RESOURCE);
         assert_starts(verdict.text, "rank 2 (n2) is out of descriptors");
     }
 }
@@ -264,6 +323,9 @@ int main(void)
         cmocka_unit_test(a_mismatch_names_the_minority_first),
         cmocka_unit_test(settings_show_only_what_differs),
         cmocka_unit_test(the_absent_rank_is_named_with_the_call_and_the_arrivals),
+        cmocka_unit_test(a_split_has_its_own_ranks_and_fails_alone),
+        cmocka_unit_test(only_a_stopped_rank_fails_a_finalize),
+        cmocka_unit_test(a_receive_from_any_rank_waits_while_one_advances),
         cmocka_unit_test(nothing_fails_before_the_deadline_or_while_a_rank_advances),
         cmocka_unit_test(other_ranks_progress_does_not_hide_a_culprit),
         cmocka_unit_test(blame_follows_waits_to_their_end),

@@ -1,0 +1,43 @@
+/* What all communicators of a world share, to move their data. `lock` guards it, and them. */
+#ifndef COLL_ENGINE_STATE_H
+#define COLL_ENGINE_STATE_H
+
+#include "libcoll/engine/comm.h"
+#include "libcoll/engine/fabric.h"
+
+/* This many communicators keep their shared slots. Those of the others take no memory. */
+enum { WARM_COMMS = 16 };
+
+struct engine {
+    pthread_mutex_t lock;
+    _Atomic int contenders;     /* threads that want the lock from whoever drives */
+    _Atomic unsigned handovers; /* how often one of them has got it */
+    const _Atomic int *status;  /* the world's */
+    control_t *control;
+
+    uint64_t serial;
+    TAILQ_HEAD(, coll_comm) comms, active; /* all; those with collectives pending */
+    LIST_HEAD(, wait) waits;
+    int waiters, pollers;
+    struct request_list spare_requests;
+    int warm_count;
+
+    const _Atomic unsigned *verdicts;
+    unsigned heeded; /* of those */
+    int withdrawing; /* communicators that have failed, with transfers still under way */
+    unsigned passes;
+    double surveyed_at; /* when requests that nobody waits for were last reported */
+
+    int crowded;       /* above 0 while other threads want this core */
+    int lost_slices;   /* rises when a yield costs a whole time slice, and falls when it does not */
+    double shun_until; /* no yields before this time */
+    bool has_thread, stopping;
+    pthread_t thread;
+    pthread_cond_t work;
+
+    transfer_t flush; /* of the goodbye */
+    fabric_t fabric;
+    p2p_t p2p;
+};
+
+#endif

@@ -1,0 +1,35 @@
+# What a world's communicators share, and what they do not.
+
+load ranks
+
+@test "a thousand splits take no thread or descriptor, and little memory" {
+    ulimit -n 256
+    UCX_TLS=tcp,self ranks 0,1,0 groups a_thousand_splits
+}
+
+@test "communicators advance in any order, and one may fail with data under way" {
+    ranks 3 groups started_in_any_order
+    UCX_TLS=tcp,self ranks 0,1,0 groups started_in_any_order abort_in_mid_transfer
+}
+
+@test "a deadlock across communicators is named with both calls" {
+    ranks 0,1,0 groups crossed_calls
+}
+
+@test "an unawaited receive and a slow last save are no failures" {
+    ranks 0,1 groups nobody_waits slow_finalize
+}
+
+@test "one thread's traffic does not hide another's stall, and testing in a loop is waiting" {
+    ranks 2 groups traffic_hides_nothing testing_is_waiting
+}
+
+@test "a receiver holds a bounded backlog" {
+    ulimit -n 64
+    ranks 2 backlog beside_a_pending_receive behind_another_tag
+    UCX_TLS=tcp,self ranks 0,1 backlog beside_a_pending_receive blocked_by_the_bound
+}
+
+@test "32,000 requests with distinct tags" {
+    ranks 2 backlog many_tags
+}
