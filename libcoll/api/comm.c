@@ -59,6 +59,24 @@ coll_status_t coll_split(coll_comm_t *comm, int colour, int key, coll_comm_t **r
                   : call_refuse(comm, &(call_t){.signature.kind = CALL_SPLIT}, REFUSED_NULL);
 }
 
+coll_status_t coll_shrink(coll_comm_t *comm, coll_comm_t **result)
+{
+    if (result)
+        *result = NULL;
+    return comm && result ? comm_shrink(comm, result) : refuse_null("coll_shrink");
+}
+
+coll_status_t coll_failed_ranks(coll_comm_t *comm, int *ranks, int capacity, int *count)
+{
+    if (!comm || !count || (!ranks && capacity > 0))
+        return refuse_null("coll_failed_ranks");
+    if (capacity < 0)
+        return error_set(COLL_ERR_ARGUMENT, "coll_failed_ranks was given the capacity %d",
+                         capacity);
+    *count = comm_failed_ranks(comm, ranks, capacity);
+    return COLL_OK;
+}
+
 coll_status_t coll_mem_alloc(coll_comm_t *comm, size_t bytes, void **pointer)
 {
     if (pointer)

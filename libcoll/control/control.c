@@ -53,6 +53,7 @@ coll_status_t control_create(const settings_t *settings, control_t **created)
     control->gather = (gather_t){&control->tree, .neighbours = &control->neighbours};
     control->directory = (directory_t){&control->tree, &control->neighbours, NULL};
     LIST_INSERT_HEAD(&control->groups, &control->world, entry);
+    control->references = 1;
     control->fanout = TREE_FANOUT;
     control->probe.peer = -1;
     pthread_cond_init(&control->changed, NULL);
@@ -95,11 +96,8 @@ coll_status_t control_start(control_t *control, int rank, int size)
     return status;
 }
 
-void control_close(control_t *control)
+static void destroy(control_t *control)
 {
-    /* In a forked child the descriptors are closed already, and may be in other use. */
-    if (!control || control->forked)
-        return;
     pthread_mutex_lock(&control_lock);
     control->stopping = true;
     pthread_mutex_unlock(&control_lock);
@@ -122,10 +120,33 @@ void control_close(control_t *control)
     directory_free(&control->directory);
     gather_free(&control->gather);
     pthread_cond_destroy(&control->changed);
+    shrink_free(control->candidacies);
     free(control->roll.report);
     free(control->members);
     free(control->contacts);
     free(control);
+}
+
+void control_close(control_t *control)
+{
+    /* In a forked child the descriptors are closed already, and may be in other use. */
+    while (control && !control->forked) {
+        pthread_mutex_lock(&control_lock);
+        bool last = --control->references == 0;
+        control_t *predecessor = last ? control->predecessor : NULL;
+        pthread_mutex_unlock(&control_lock);
+        if (last)
+            destroy(control);
+        control = predecessor;
+    }
+}
+
+control_t *control_retain(control_t *control)
+{
+    pthread_mutex_lock(&control_lock);
+    control->references++;
+    pthread_mutex_unlock(&control_lock);
+    return control;
 }
 
 void control_leave(control_t *control)
@@ -155,7 +176,7 @@ int control_size(const control_t *control)
 
 uint64_t control_id(const control_t *control)
 {
-    return control->members[0].random;
+    return control->members[0].random | 1;
 }
 
 group_t *control_world(control_t *control)

@@ -15,8 +15,8 @@ typedef struct control control_t;
  * complete and valid. `setup` is COLL_OK, or how this rank's init has failed already (with the
  * message in coll_last_error): it then tries briefly to tell the others, and returns that failure.
  */
-coll_status_t control_open(const coll_config_t *config, settings_t *settings,
-                           coll_status_t setup, control_t **control);
+coll_status_t control_open(const coll_config_t *config, settings_t *settings, coll_status_t setup,
+                           control_t **control);
 
 /* Says goodbye. control_left turns true once all ranks have, and no verdict comes after that. */
 void control_leave(control_t *control);
@@ -25,13 +25,27 @@ bool control_left(control_t *control);
 /* Leaves at once, because `group` has failed. That fails the world. */
 void control_desert(control_t *control, const group_t *group);
 
-/* Passes on a pending verdict and frees the control. Without a goodbye it looks like a death. */
+/* Drops a reference. The last passes on a pending verdict; without a goodbye it looks like a death.
+ */
 void control_close(control_t *control);
+
+control_t *control_retain(control_t *control);
+
+typedef struct {
+    uint64_t group;   /* which has failed; or control_id, if the world has before it had any */
+    const int *ranks; /* its members */
+    int size, rank;
+    const settings_t *settings;
+} shrink_spec_t;
+
+/* Agrees on the members that go on, sets `survives` for each, and joins them in a new control. */
+coll_status_t control_shrink(control_t *control, const shrink_spec_t *spec, bool *survives,
+                             control_t **result);
 
 int control_rank(const control_t *control);
 int control_size(const control_t *control);
 
-/* Random, and equal on all ranks. */
+/* Random, never 0, and equal on all ranks. It is the id of the world's first communicator. */
 uint64_t control_id(const control_t *control);
 
 /*

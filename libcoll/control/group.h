@@ -35,6 +35,7 @@ typedef struct group {
     _Atomic uint64_t resumed; /* the engine counts here when a reported wait moves on */
     LIST_ENTRY(group) entry;
     waiter_t waiter;
+    double failed_at;
     verdict_t verdict; /* valid once there is a status */
     call_log_t log;
 } group_t;

@@ -162,7 +162,7 @@ static coll_status_t join_world(control_t *control, wireup_t *wireup, const fail
     while (lacks_parent_contact(control) && !control->world.status)
         look_for_parent(control, wireup);
     status = gather_members(control);
-    if (status)
+    if (status && !wireup->hasty)
         linger(control, wireup);
     pthread_mutex_unlock(&control_lock);
     if (status)
@@ -193,8 +193,17 @@ static coll_status_t prepare(control_t *control, int size, failure_t *failure)
     return status == COLL_ERR_CONFIG ? listen_on(control, "") : status;
 }
 
-coll_status_t control_open(const coll_config_t *config, settings_t *settings,
-                           coll_status_t setup, control_t **control)
+coll_status_t join_through(control_t *control, wireup_t *wireup)
+{
+    failure_t failure = {0};
+    coll_status_t status = prepare(control, wireup->size, &failure);
+    if (!status)
+        status = join_world(control, wireup, &failure);
+    return failure.status ? error_set(failure.status, "%s", failure.text) : status;
+}
+
+coll_status_t control_open(const coll_config_t *config, settings_t *settings, coll_status_t setup,
+                           control_t **control)
 {
     failure_t failure = {0};
     note(&failure, setup);

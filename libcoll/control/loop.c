@@ -1,15 +1,23 @@
-/* The control thread. It sleeps until a socket or a deadline needs it. */
+/* The control thread. */
 #include "libcoll/control/state.h"
 
 #include <assert.h>
 #include <errno.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
 static_assert(2 + LISTENER_CALLERS + NEIGHBOURS + 2 * CONTACT_ADDRESSES <= WATCH_CAPACITY,
               "a watch holds all descriptors of a control");
+
+/* The thread wakes this often, only to notice when the process has been stopped for a second. */
+static const double TICK = 0.5, PAUSE = 0.95;
+
+double loop_paused_at(const control_t *control)
+{
+    double now = clock_seconds();
+    return control->served_at > 0 && now > control->served_at + PAUSE ? now : control->paused_at;
+}
 
 void loop_call(const control_t *control, dial_t *dial, const contact_t *contact)
 {
@@ -96,9 +104,11 @@ static void attach(control_t *control, neighbour_t *neighbour, channel_t *channe
 }
 
 /* Only the newcomer hears a refusal; the job goes on without it. */
-static void admit_child(void *context, channel_t *channel, const frame_t *frame)
+static void admit(void *context, channel_t *channel, const frame_t *frame)
 {
     control_t *control = context;
+    if (frame->type == MESSAGE_BALLOT && message_valid(frame, control->tree.size, 0))
+        shrink_answer(control, channel, frame->body);
     if (frame->type != MESSAGE_JOIN || !message_valid(frame, control->tree.size, 1))
         return;
     const join_t *join = frame->body;
@@ -145,7 +155,7 @@ static void call_parent(control_t *control)
 static void serve(control_t *control, watch_t *watch)
 {
     eventfd_read(control->neighbours.wake_fd, &(eventfd_t){0});
-    listener_serve(&control->listener, admit_child, control);
+    listener_serve(&control->listener, admit, control);
     if (control->listener.error && !control->gather.completed) {
         char text[128];
         snprintf(text, sizeof text, "cannot accept a connection: %s",
@@ -178,7 +188,9 @@ void *loop_run(void *argument)
     control_t *control = argument;
     pthread_mutex_lock(&control_lock);
     while (!control->stopping) {
-        watch_t watch = {.until = INFINITY};
+        control->paused_at = loop_paused_at(control);
+        control->served_at = clock_seconds();
+        watch_t watch = {.until = control->served_at + TICK};
         serve(control, &watch);
         loop_watch(control, &watch);
         pthread_mutex_unlock(&control_lock);

@@ -1,5 +1,7 @@
 #include "libcoll/control/message.h"
 
+#include "libcoll/control/ballot.h"
+
 size_t message_limit(int size)
 {
     return sizeof(entry_t) + ADDRESS_BYTES + (size_t)size * GATHER_BYTES;
@@ -36,12 +38,19 @@ static bool report_valid(const frame_t *frame, int size, int ranks)
     return true;
 }
 
-static bool verdict_valid(const frame_t *frame)
+static bool verdict_valid(const verdict_t *verdict, int size)
 {
-    const finding_t *finding = frame->body;
-    return frame->size == sizeof(verdict_t) && finding->status > COLL_OK &&
-           finding->status <= COLL_ERR_ABORTED && finding->alike.count <= RANK_RUNS &&
-           is_text(frame->body);
+    const finding_t *finding = &verdict->finding;
+    return finding->status >= COLL_OK && finding->status <= COLL_ERR_ABORTED &&
+           is_rank_or_none(finding->culprit, size) && is_rank_or_none(finding->witness, size) &&
+           finding->alike.count <= RANK_RUNS && is_text(verdict);
+}
+
+static bool ballot_valid(const frame_t *frame, int size)
+{
+    const ballot_t *ballot = frame->body;
+    return frame->size == ballot_bytes(size) && ballot->stance < STANCES &&
+           verdict_valid(&ballot->verdict, size);
 }
 
 static bool holds_records(const frame_t *frame, int ranks)
@@ -78,7 +87,10 @@ bool message_valid(const frame_t *frame, int size, int ranks)
         return up && report_valid(frame, size, ranks);
     case MESSAGE_VERDICT:
     case MESSAGE_LAST_WORDS:
-        return verdict_valid(frame);
+        return frame->size == sizeof(verdict_t) && verdict_valid(frame->body, size) &&
+               ((const verdict_t *)frame->body)->finding.status;
+    case MESSAGE_BALLOT:
+        return ballot_valid(frame, size);
     case MESSAGE_GOODBYE:
         return frame->size == 0;
     default:

@@ -21,6 +21,7 @@ typedef enum {
     MESSAGE_VERDICT,    /* to all: verdict_t */
     MESSAGE_LAST_WORDS, /* to neighbours: the verdict_t of one of the sender's communicators */
     MESSAGE_GOODBYE,    /* up: the subtree has said goodbye; down: all have */
+    MESSAGE_BALLOT,     /* to any listener, and back: ballot_t */
     MESSAGE_KINDS
 } message_t;
 

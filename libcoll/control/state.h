@@ -8,9 +8,11 @@
 #include "libcoll/control/directory.h"
 #include "libcoll/control/gather.h"
 #include "libcoll/control/roll_call.h"
+#include "libcoll/control/shrink.h"
 #include "libcoll/control/verdict.h"
 #include "libcoll/control/waiter.h"
 #include "libcoll/socket/listener.h"
+#include "libcoll/wireup/wireup.h"
 
 #include <pthread.h>
 
@@ -25,6 +27,8 @@ typedef struct {
 
 struct control {
     control_t *next;
+    control_t *predecessor; /* the one that this has shrunk from */
+    int references;
     settings_t settings;
     int fanout;
     tree_t tree;
@@ -36,6 +40,9 @@ struct control {
 
     pthread_t thread;
     bool running, stopping, forked, leaving;
+    bool has_had_groups;
+    bool quiet; /* its verdicts say nothing about why this process may leave other worlds */
+    double served_at, paused_at; /* when the thread last ran, and last did so after a pause */
     _Atomic bool left;
     pthread_cond_t changed;
 
@@ -48,6 +55,7 @@ struct control {
     probe_t probe;
     loss_t loss;
     verdicts_t verdicts;
+    candidacy_t *candidacies;
 };
 
 extern pthread_mutex_t control_lock;
@@ -62,7 +70,11 @@ group_t *control_find(const control_t *control, uint64_t id);
 coll_status_t control_gather(control_t *control, const void *mine, size_t bytes, void *all);
 void control_sleep(control_t *control);
 
+/* join.c. Without the lock: listens, and joins a control that has only been created. */
+coll_status_t join_through(control_t *control, wireup_t *wireup);
+
 /* loop.c */
+double loop_paused_at(const control_t *control);
 void *loop_run(void *argument);
 void loop_watch(const control_t *control, watch_t *watch);
 void loop_call(const control_t *control, dial_t *dial, const contact_t *contact);

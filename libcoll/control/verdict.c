@@ -20,6 +20,7 @@ static void mark(control_t *control, group_t *group, int status, const verdict_t
     if (group->status)
         return;
     group->verdict = *verdict;
+    group->failed_at = clock_seconds();
     group->status = status;
     control->verdicts.count++;
 }
@@ -32,10 +33,19 @@ static const verdict_t *find_recent(const verdicts_t *verdicts, uint64_t id)
     return NULL;
 }
 
-/*
- * The neighbours are told before this rank's own callers, who may exit at once. A member also
- * leaves word with its neighbours in every world, which would otherwise blame it for that exit.
- */
+/* Neighbours in worlds that go on would otherwise blame this rank, should it exit now. */
+static void leave_last_words(const control_t *control, const verdict_t *verdict)
+{
+    for (control_t *other = all_controls; other; other = other->next)
+        if ((verdict->finding.group || other != control) && !other->world.status &&
+            !other->stopping && other->gather.entered)
+            neighbours_tell(&other->neighbours, PARENT, NULL, MESSAGE_LAST_WORDS, verdict,
+                            sizeof *verdict);
+    latest = *verdict;
+    latest_at = clock_seconds();
+}
+
+/* The neighbours are told before this rank's own callers, who may exit at once. */
 static void settle(control_t *control, int own_status, const verdict_t *verdict,
                    const neighbour_t *source)
 {
@@ -50,13 +60,8 @@ static void settle(control_t *control, int own_status, const verdict_t *verdict,
         verdicts->recent[verdicts->next++ % RECENT_VERDICTS] = *verdict;
     if (!group || group->status)
         return;
-    for (control_t *other = all_controls; other; other = other->next)
-        if ((id || other != control) && !other->world.status && !other->stopping &&
-            other->gather.entered)
-            neighbours_tell(&other->neighbours, PARENT, NULL, MESSAGE_LAST_WORDS, verdict,
-                            sizeof *verdict);
-    latest = *verdict;
-    latest_at = clock_seconds();
+    if (!control->quiet)
+        leave_last_words(control, verdict);
     /* The world comes last in the list, so whoever sees its status sees the others'. */
     for (group_t *each = LIST_FIRST(&control->groups); each; each = LIST_NEXT(each, entry))
         if (!id || each == group)
@@ -144,6 +149,7 @@ void control_add(control_t *control, group_t *group)
     group->waiter.sampled_at = group->waiter.moved_at = clock_seconds();
     pthread_mutex_lock(&control_lock);
     LIST_INSERT_HEAD(&control->groups, group, entry);
+    control->has_had_groups = true;
     const verdict_t *verdict = find_recent(&control->verdicts, group->id);
     if (verdict)
         mark(control, group, verdict->finding.status, verdict);

@@ -69,6 +69,9 @@ struct coll_comm {
         double since;
     } background;
 
+    bool has_shrunk;
+    bool *_Atomic left_out; /* by rank, once a shrink has succeeded */
+
     int *ranks; /* in the world */
     topology_t topology;
     node_t node;

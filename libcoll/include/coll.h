@@ -134,6 +134,23 @@ coll_status_t coll_finalize(coll_comm_t *comm);
 /* Fails the communicator on all ranks with COLL_ERR_ABORTED and `reason`, and returns COLL_OK. */
 coll_status_t coll_abort(coll_comm_t *comm, const char *reason);
 
+/*
+ * The ranks that the failure is blamed on, in rising order: none while there is no failure, or if
+ * they are outside `comm`. Of several that die at once, ranks may name different ones; after a
+ * coll_shrink it is exactly those that were left out. `*count` is their number, of which at most
+ * `capacity` are written. Local.
+ */
+coll_status_t coll_failed_ranks(coll_comm_t *comm, int *ranks, int capacity, int *count);
+
+/*
+ * After any failure, makes a communicator of the ranks that can go on, in their old order. All of
+ * them call it, once; it fails `comm` if nothing has yet. It waits up to the timeout for ranks that
+ * are still in their own code. On a rank that is left out, as one that was stopped or is on the
+ * smaller side of a cut network, it fails with COLL_ERR_PEER and `*result` is NULL. The result is a
+ * new world. The caller finalizes both, `comm` not before this call.
+ */
+coll_status_t coll_shrink(coll_comm_t *comm, coll_comm_t **result);
+
 /* Sets how long this rank's calls may go without progress. Later splits inherit it. */
 coll_status_t coll_set_timeout(coll_comm_t *comm, double seconds);
 

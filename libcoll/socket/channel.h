@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { WATCH_CAPACITY = 128, STRANGER_FRAME_BYTES = 2048 };
+enum { WATCH_CAPACITY = 128, STRANGER_FRAME_BYTES = 2048, PROVEN_FRAME_BYTES = 16384 };
 
 typedef struct {
     struct pollfd fds[WATCH_CAPACITY];

@@ -10,7 +10,7 @@
 #include "libcoll/socket/hmac.h"
 
 /* The frame type of a greeting. It changes with the protocol, and differs by byte order. */
-enum { GREETING_FRAME = 0x316c6f63, NONCE_BYTES = 16 };
+enum { GREETING_FRAME = 0x326c6f63, NONCE_BYTES = 16 };
 
 typedef struct {
     uint8_t nonce[NONCE_BYTES];

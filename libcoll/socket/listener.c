@@ -65,6 +65,7 @@ static bool serve_caller(listener_t *listener, caller_t *caller, listener_handle
         caller->proven = outcome == HANDSHAKE_PROVEN;
         if (!caller->proven)
             return false;
+        caller->channel.limit = PROVEN_FRAME_BYTES;
     }
     /* A caller that is dropped after its handshake would take this rank for dead. */
     if (caller->channel.error == ENOMEM)

@@ -28,6 +28,7 @@ struct wireup {
     void (*close)(wireup_t *wireup); /* optional; wireup_close frees the state itself */
 
     bool loopback;      /* the ranks meet on loopback, so all are on this host */
+    bool hasty;         /* a failed join is tried again, so nobody stays to tell latecomers */
     const char *advice; /* optional, static: for an init that times out */
 
     /* Set by a `get` that could not even ask, because rank 0 does not answer: what it met. */

@@ -25,6 +25,7 @@ static void free_parts(coll_comm_t *comm)
 {
     topology_destroy(&comm->topology);
     free(comm->ranks);
+    free(comm->left_out);
     free(comm->run.sources);
     free(comm);
 }

@@ -61,7 +61,8 @@ static coll_status_t choose_devices(world_t *world)
 {
     net_address_t *addresses;
     int count, card_count = world->topology.nodes > 1 ? world->topology.size : 0;
-    coll_status_t status = net_list(world->settings.loopback ? "" : world->settings.net, &addresses, &count);
+    coll_status_t status =
+        net_list(world->settings.loopback ? "" : world->settings.net, &addresses, &count);
     if (status)
         return status;
     devices_card_t card, *cards = NULL;
@@ -89,12 +90,8 @@ static coll_status_t create_first_comm(world_t *world, coll_comm_t **comm)
         return out_of_memory();
     for (int rank = 0; rank < topology->size; rank++)
         members[rank] = (comm_member_t){rank, FIRST_REGION};
-    comm_spec_t spec = {control_id(world->engine.control) | 1,
-                        members,
-                        topology->size,
-                        topology->rank,
-                        world->settings.timeout,
-                        false};
+    comm_spec_t spec = {control_id(world->engine.control), members, topology->size, topology->rank,
+                        world->settings.timeout,           false};
     coll_status_t status = comm_create(world, &spec, comm);
     free(members);
     return status;

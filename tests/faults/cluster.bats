@@ -13,6 +13,13 @@ teardown() { cluster_reset; }
     assert_matches "^18 faults .*: 0 hangs, 0 wrong results, 0 wrong blame"
 }
 
+@test "seeded chaos: the survivors agree and go on, also when the network is cut" {
+    run on login env PATH="$ROOT/contrib/minicluster:$PATH" "$BATS_TEST_DIRNAME/chaos-survivors" \
+        --count 10 --untimed
+    assert_success
+    assert_matches "^10 faults .*: 0 hangs, 0 wrong results, 0 wrong survivors"
+}
+
 @test "under srun --ddp, a killed or exited rank fails the step and is named" {
     run timeout 30 srun -N3 -n4 --ddp "$RANK_PROGRAM" fault=kill victim=2 at=5 calls=9999
     assert_failure

@@ -44,13 +44,9 @@ sweep() {
     done
 }
 
-@test "a member that cannot join a split does not leave the others waiting" {
-    for allowed in 2 3; do
-        run job --grace 1.5 4 "$RANK_PROGRAM" fault=descriptors victim=0 at=split allowed=$allowed \
-            split=1 stay=20
-        assert_failed 4 '[36]' ".*Too many open files"
-        assert_failed_within 5
-    done
+@test "a split needs no descriptor" {
+    run job 4 "$RANK_PROGRAM" fault=descriptors victim=0 at=split allowed=0 split=2 call=allreduce
+    assert_success
 }
 
 @test "malformed launcher variables are named" {

@@ -3,7 +3,7 @@ CHAOS_OPTIONS ?=
 # Linked statically, so that it can make the library's own allocations fail.
 $(BUILD)/tests/fault-rank: MODULE_LIBS = $(COLL_LIBS) \
     -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc
-$(BUILD)/tests/fault-rank: $(call objects,$(addprefix tests/faults/,rank.c scarcity.c work.c)) \
+$(BUILD)/tests/fault-rank: $(call objects,$(addprefix tests/faults/,rank.c scarcity.c script.c work.c)) \
     $(COLL_ARCHIVE)
 	$(link)
 
@@ -11,12 +11,20 @@ $(BUILD)/tests/soak: MODULE_LIBS = $(LINK_LIBCOLL)
 $(BUILD)/tests/soak: $(call objects,tests/faults/soak.c tests/faults/work.c) $(LIBCOLL)
 	$(link)
 
-test-programs: $(BUILD)/tests/fault-rank $(BUILD)/tests/soak
+$(BUILD)/tests/survivor: MODULE_LIBS = $(LINK_LIBCOLL)
+$(BUILD)/tests/survivor: $(call objects,$(addprefix tests/faults/,survivor.c script.c work.c)) $(LIBCOLL)
+	$(link)
 
-ASAN_TESTS += tests/faults/failures.bats tests/faults/limits.bats
+test-programs: $(BUILD)/tests/fault-rank $(BUILD)/tests/survivor $(BUILD)/tests/soak
 
-.PHONY: chaos soak
-chaos: deps-test $(BUILD)/tests/fault-rank
+ASAN_TESTS += tests/faults/failures.bats tests/faults/limits.bats tests/faults/survivors.bats
+
+.PHONY: chaos chaos-survivors soak
+chaos-survivors: deps-test $(BUILD)/tests/survivor
+	BUILD=$(abspath $(BUILD)) contrib/minicluster/minicluster --plugin none \
+	    tests/faults/chaos-survivors $(CHAOS_OPTIONS)
+
+chaos: deps-test $(BUILD)/tests/fault-rank chaos-survivors
 	BUILD=$(abspath $(BUILD)) contrib/minicluster/minicluster --plugin none \
 	    tests/faults/chaos $(CHAOS_OPTIONS)
 

@@ -20,6 +20,7 @@
  */
 #include "libcoll/base/util.h"
 #include "tests/faults/scarcity.h"
+#include "tests/faults/script.h"
 #include "tests/faults/work.h"
 
 #include <signal.h>
@@ -30,42 +31,8 @@
 
 enum { IN_FLIGHT = 3 };
 
-static char **arguments;
-static int rank = -1;
 static bool failed;
 static char *arenas;
-
-static const char *text(const char *name, const char *otherwise)
-{
-    size_t length = strlen(name);
-    for (char **argument = arguments; *argument; argument++)
-        if (strncmp(*argument, name, length) == 0 && (*argument)[length] == '=')
-            return *argument + length + 1;
-    return otherwise;
-}
-
-static long number(const char *name, const char *otherwise)
-{
-    return strtol(text(name, otherwise), NULL, 10);
-}
-
-static bool is(const char *name, const char *value)
-{
-    return strcmp(text(name, ""), value) == 0;
-}
-
-static void say(const char *event, const char *detail)
-{
-    dprintf(STDOUT_FILENO, "rank %d %s %.4f %s\n", rank, event, clock_seconds(), detail);
-}
-
-static void promise(bool kept, const char *what)
-{
-    if (!kept) {
-        say("broken", what);
-        exit(2);
-    }
-}
 
 static coll_status_t check(coll_status_t status)
 {
@@ -76,20 +43,6 @@ static coll_status_t check(coll_status_t status)
         failed = true;
     }
     return status;
-}
-
-/* A timer's signal strikes wherever the rank then is. */
-static void strike(int signal, double delay)
-{
-    timer_t timer;
-    long nanoseconds = (long)(delay * 1e9);
-    struct itimerspec when = {.it_value = {nanoseconds / 1000000000, nanoseconds % 1000000000}};
-    if (nanoseconds == 0)
-        raise(signal);
-    else if (timer_create(CLOCK_MONOTONIC,
-                          &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal},
-                          &timer) == 0)
-        timer_settime(timer, 0, &when, NULL);
 }
 
 static void commit_fault(coll_comm_t *comm)
@@ -255,12 +208,7 @@ static void run_job(void)
 
 int main(int argc, char **argv)
 {
-    static const char *const names[] = {"SLURM_PROCID", "PMIX_RANK", "RANK"};
-    arguments = argv + (argc > 0);
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        const char *value = getenv(names[i]);
-        rank = value ? (int)strtol(value, NULL, 10) : rank;
-    }
+    script_begin(argc, argv);
     for (long round = number("rounds", "1"); round > 0 && !failed; round--)
         run_job();
     if (is_victim())
