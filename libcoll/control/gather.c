@@ -29,10 +29,10 @@ void gather_advance(gather_t *gather)
 {
     const tree_t *tree = gather->tree;
     neighbours_t *neighbours = gather->neighbours;
-    bool ready = gather->mine && (tree->parent < 0 || neighbours->at[PARENT].joined);
+    bool ready = tree->parent < 0 || neighbours->at[PARENT].joined;
     for (int i = FIRST_CHILD; i < neighbours->count; i++)
         ready &= gather->children[i].records != NULL;
-    if (!ready)
+    if (!ready || !gather->mine)
         return;
     char *table = gather->all, *subtree = table + (size_t)tree->rank * gather->bytes;
     memmove(subtree, gather->mine, gather->bytes);

@@ -172,6 +172,19 @@ static coll_status_t stand(attempt_t *attempt, const shrink_spec_t *spec, bool *
     return status;
 }
 
+/* Other communicators of the old world must not wait for ranks that have been given up. */
+static void fail_if_ranks_are_lost(control_t *control, const shrink_spec_t *spec,
+                                   const bool *survives)
+{
+    for (int rank = 0; rank < spec->size && !control->world.status; rank++) {
+        if (survives[rank])
+            continue;
+        verdict_t verdict = verdict_of(
+            control, finding_of(COLL_ERR_PEER, CAUSE_LEFT_OUT, spec->ranks[rank], -1), NULL);
+        verdict_give(control, &verdict, NULL);
+    }
+}
+
 coll_status_t control_shrink(control_t *control, const shrink_spec_t *spec, bool *survives,
                              control_t **result)
 {
@@ -206,6 +219,7 @@ coll_status_t control_shrink(control_t *control, const shrink_spec_t *spec, bool
         control->predecessor = NULL;
         control->quiet = true;
         control->references++;
+        fail_if_ranks_are_lost(control, spec, survives);
         *result = made;
     }
     pthread_mutex_unlock(&control_lock);

@@ -58,6 +58,7 @@ static void settle(control_t *control, int own_status, const verdict_t *verdict,
                     sizeof *verdict);
     if (id)
         verdicts->recent[verdicts->next++ % RECENT_VERDICTS] = *verdict;
+    verdicts->timed_out |= verdict->finding.status == COLL_ERR_TIMEOUT;
     if (!group || group->status)
         return;
     if (!control->quiet)

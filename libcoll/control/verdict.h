@@ -12,6 +12,7 @@ typedef struct {
     /* A member may fail a split before another has returned from making it. */
     verdict_t recent[RECENT_VERDICTS];
     unsigned next;
+    bool timed_out; /* some communicator has */
 } verdicts_t;
 
 /* `source` has told us, and is not told back; it may be NULL. */

@@ -211,6 +211,7 @@ record_t waiter_record(control_t *control, const question_t *question)
     record.started = group->log.started;
     record.other_started = count_started(question->other);
     record.idle = sample_idleness(waiter, group_moves(group) + control->gather.entered, now);
+    record.wary = control->verdicts.timed_out;
     record.leaving = control->leaving;
     record.elsewhere = wait_elsewhere(group, now);
     record.has_quote = call_log_read(&group->log, question->quote, &record.quoted, &(uint64_t){0});

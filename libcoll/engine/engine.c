@@ -251,8 +251,6 @@ void engine_detach(coll_comm_t *comm)
     wait_until_done(comm, NULL);
     queue_add(comm, &request, &(call_t){.signature.kind = CALL_FINALIZE}, false);
     wait_until_done(comm, &request);
-    if (request.status && !comm->failure)
-        failure_heed(engine);
     while (comm->node.sleepers) {
         node_wake(&comm->node);
         engine_unlock(engine);

@@ -49,12 +49,9 @@ static bool end_requests(coll_comm_t *comm)
     return true;
 }
 
-bool failure_heed(engine_t *engine)
+bool failure_heed_now(engine_t *engine)
 {
-    unsigned verdicts = atomic_load_explicit(engine->verdicts, memory_order_acquire);
-    if (verdicts == engine->heeded && !engine->withdrawing)
-        return false;
-    engine->heeded = verdicts;
+    engine->heeded = atomic_load(engine->verdicts);
     bool ended = false, lost = atomic_load(engine->status);
     for (coll_comm_t *comm = TAILQ_FIRST(&engine->comms); lost && comm;
          comm = TAILQ_NEXT(comm, entry))
@@ -67,4 +64,10 @@ bool failure_heed(engine_t *engine)
     if (lost)
         p2p_free(&engine->p2p);
     return ended;
+}
+
+bool failure_heed(engine_t *engine)
+{
+    unsigned verdicts = atomic_load_explicit(engine->verdicts, memory_order_relaxed);
+    return (verdicts != engine->heeded || engine->withdrawing) && failure_heed_now(engine);
 }

@@ -10,4 +10,7 @@
  */
 bool failure_heed(engine_t *engine);
 
+/* The same, for a status that the caller has seen, perhaps before it was counted. */
+bool failure_heed_now(engine_t *engine);
+
 #endif

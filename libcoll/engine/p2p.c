@@ -399,11 +399,6 @@ bool p2p_withdraw(engine_t *engine, coll_request_t *request)
     if (part->arrival)
         part->arrival->claimant = NULL;
     part->arrival = NULL;
-    /* The receiver expects all of an eager stream, and holds room for it. */
-    bool eager = part->state == MESSAGE_UNDER_WAY && part->stream.sends && part->stream.chunks &&
-                 part->envelope.kind == ENVELOPE_EAGER;
-    if (ucx && eager)
-        stream_advance(&part->stream, ucx, &part->task);
     part->state = MESSAGE_IDLE;
     bool idle = !ucx || (stream_withdraw(&part->stream, ucx) && !part->envelope_transfer.pending);
     unwake(p2p, &part->task);

@@ -207,7 +207,8 @@ void queue_add(coll_comm_t *comm, coll_request_t *request, const call_t *call, b
 
     status = atomic_load_explicit(&comm->group.status, memory_order_acquire);
     if (status) {
-        failure_heed(engine);
+        if (!comm->failure)
+            failure_heed_now(engine);
         complete(comm, request);
         request->status = status;
     } else if (is_message) {

@@ -11,6 +11,7 @@ typedef enum {
     CAUSE_OWN,        /* the culprit reports a failure of its own, or aborts */
     CAUSE_DIED,       /* its sockets have closed */
     CAUSE_LEFT,       /* it has closed its last communicator after a failure */
+    CAUSE_LEFT_OUT,   /* of a shrink */
     CAUSE_NOT_JOINED, /* it has never connected */
     CAUSE_REFUSES,    /* it refuses the witness's first call */
     CAUSE_STOPPED,    /* its kernel answers, but the process does not */

@@ -61,6 +61,7 @@ typedef struct {
     uint8_t split; /* the communicator is one */
     uint8_t has_quote, leaving;
     uint8_t lost_transport;
+    uint8_t wary;    /* a communicator of this world has timed out before */
     uint8_t starved; /* it lacks the descriptors for another connection */
     uint8_t absent;  /* set by the judge */
 } record_t;

@@ -300,7 +300,8 @@ static finding_t judge_expired(inquiry_t *inquiry)
     if (message && is_cut_off(inquiry, inquiry->reached[0]))
         return blame_cut(inquiry, inquiry->reached[0]);
     /* A rank may take as long as it likes over its last work, such as a save. */
-    if (wait->call.kind == CALL_FINALIZE && find(inquiry, owes_a_call) >= 0) {
+    if (wait->call.kind == CALL_FINALIZE && !inquiry->first->wary &&
+        find(inquiry, owes_a_call) >= 0) {
         rank = find(inquiry, is_elsewhere);
         return rank >= 0 ? judge_crossing(inquiry, rank) : (finding_t){0};
     }

@@ -17,6 +17,7 @@ static const char *const phrases[CAUSES] = {
     [CAUSE_DIED] = "%c has died, or exited without coll_finalize. See its output, and whether it "
                    "ran out of memory.",
     [CAUSE_LEFT] = "%c left this one.",
+    [CAUSE_LEFT_OUT] = "%c was left out by coll_shrink, which ends the old world.",
     [CAUSE_NOT_JOINED] =
         "%c has not joined: it never started, is stuck or failed before this call, "
         "or cannot reach the others. See its output; if it is only slow, raise "

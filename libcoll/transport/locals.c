@@ -170,9 +170,7 @@ int locals_accept(const locals_card_t *cards, int rank, int size, int listener, 
     }
     if (listener >= 0)
         close(listener);
-    return file >= 0 && arena_open(arena, file) ? lowest
-           : lowest == rank                                     ? rank
-                                                                : ~lowest;
+    return file >= 0 && arena_open(arena, file) ? lowest : lowest == rank ? rank : ~lowest;
 }
 
 static const char *cause_of(int error)

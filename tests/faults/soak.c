@@ -65,16 +65,20 @@ static void run_calls(coll_comm_t *comm, long first, long end)
 /* UCX makes a pool for each size of message that comes before its receive, when one first does. */
 static void fill_pools(coll_comm_t *comm)
 {
-    static char buffer[256 * KIB];
-    int size = coll_size(comm), next = (rank + 1) % size, previous = (rank + size - 1) % size;
-    for (size_t bytes = 1; bytes <= sizeof buffer / 2; bytes *= 2) {
-        coll_request_t *early, *late;
-        require(!coll_isend(comm, buffer, bytes, COLL_INT8, next, 0, &early) &&
-                    !coll_isend(comm, NULL, 0, COLL_INT8, next, 1, &late) &&
-                    !coll_recv(comm, NULL, 0, COLL_INT8, previous, 1) &&
-                    !coll_recv(comm, buffer + bytes, bytes, COLL_INT8, previous, 0) &&
-                    !coll_wait(early) && !coll_wait(late) && !coll_barrier(comm),
-                "early messages");
+    static char blocks[4 * MIB], block[64 * KIB];
+    require((size_t)coll_size(comm) <= sizeof blocks / sizeof block, "a small job");
+    /* A scatter's data goes ahead of the message that the others wait for first. */
+    for (int root = 0; root < coll_size(comm); root++) {
+        for (size_t bytes = 1; bytes <= sizeof block; bytes *= 4) {
+            coll_comm_t *fresh; /* whose first call begins with no barrier */
+            require(!coll_split(comm, 0, rank == root ? -1 : 0, &fresh), "split");
+            require((coll_rank(fresh) == 0 || !coll_recv(fresh, NULL, 0, COLL_INT8, 0, 0)) &&
+                        !coll_scatter(fresh, blocks, block, bytes, COLL_INT8, 0),
+                    "early data");
+            for (int peer = 1; coll_rank(fresh) == 0 && peer < coll_size(comm); peer++)
+                require(!coll_send(fresh, NULL, 0, COLL_INT8, peer, 0), "a late message");
+            require(!coll_finalize(fresh), "finalize");
+        }
     }
 }
 

@@ -186,13 +186,16 @@ static void a_split_has_its_own_ranks_and_fails_alone(void **state)
     assert_int_equal(verdict.finding.group, 0);
 }
 
-static void only_a_stopped_rank_fails_a_finalize(void **state)
+static void a_finalize_waits_for_a_slow_rank_unless_it_has_failed_a_call(void **state)
 {
     (void)state;
     all_wait(2);
     records[1].wait.call = (signature_t){.kind = CALL_FINALIZE};
     stay_away(0, 100);
     assert_string_equal(judged(), "");
+    records[1].wary = true;
+    assert_starts(judged(), "rank 0 (n0) has not arrived");
+    records[1].wary = false;
     fall_silent(0, PRESENCE_STOPPED, 1, TIMEOUT);
     assert_starts(judged(), "rank 0 (n0) is stopped");
 }
@@ -324,7 +327,7 @@ int main(void)
         cmocka_unit_test(settings_show_only_what_differs),
         cmocka_unit_test(the_absent_rank_is_named_with_the_call_and_the_arrivals),
         cmocka_unit_test(a_split_has_its_own_ranks_and_fails_alone),
-        cmocka_unit_test(only_a_stopped_rank_fails_a_finalize),
+        cmocka_unit_test(a_finalize_waits_for_a_slow_rank_unless_it_has_failed_a_call),
         cmocka_unit_test(a_receive_from_any_rank_waits_while_one_advances),
         cmocka_unit_test(nothing_fails_before_the_deadline_or_while_a_rank_advances),
         cmocka_unit_test(other_ranks_progress_does_not_hide_a_culprit),
