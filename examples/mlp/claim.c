@@ -55,6 +55,16 @@ bool claim_take(claim_t *claim, const options_t *options, world_t *world)
     return world_broadcast(world, &claim->file, sizeof claim->file, 0);
 }
 
+/* A rank that is only stopped or cut off still holds its lock, but can no longer save. */
+void claim_inherit(claim_t *claim, const char *host)
+{
+    if (claim->path && !claim->file.read_only && path_make_parents(claim->path) &&
+        path_beside(claim->path, LOCK_SUFFIX, claim->lock.path)) {
+        unlink(claim->lock.path);
+        lock_take(&claim->lock, claim->path, host);
+    }
+}
+
 void claim_release(claim_t *claim)
 {
     lock_release(&claim->lock);

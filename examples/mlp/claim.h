@@ -21,6 +21,9 @@ typedef struct {
 bool claim_take(claim_t *claim, const options_t *options, world_t *world);
 void claim_release(claim_t *claim);
 
+/* Local, on a rank that has taken the place of a lost rank 0. A failure shows at the next save. */
+void claim_inherit(claim_t *claim, const char *host);
+
 /* Saves the checkpoint. If the file is no longer this run's to replace, saves beside it and fails.
  */
 bool claim_save(const claim_t *claim, const model_t *model, const data_t *data,

@@ -35,6 +35,7 @@ bool compare_options(world_t *world, const options_t *options)
         {"checkpoint-interval", options->checkpoint_interval},
         {"resume", options->resume},
         {"overwrite", options->overwrite},
+        {"survive", options->survive},
         {"log-interval", options->log_interval},
         {"compare-params", options->compare_params},
         {"param-dir", options->param_dir != NULL},

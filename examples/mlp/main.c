@@ -10,7 +10,7 @@
 #include "examples/mlp/layers.h"
 #include "examples/mlp/report.h"
 #include "examples/mlp/signals.h"
-#include "examples/mlp/step.h"
+#include "examples/mlp/survive.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -26,8 +26,9 @@ typedef struct {
     progress_t progress;
     report_t report;
     claim_t claim;
-    double accuracy; /* of the current weights, or NAN if not measured */
-    bool stopping;   /* the ranks have agreed to stop early */
+    buckets_t buckets; /* of the last step */
+    double accuracy;   /* of the current weights, or NAN if not measured */
+    bool stopping;     /* the ranks have agreed to stop early */
 } trainer_t;
 
 /* Samples in one step of all ranks. Under tensor parallelism they share one batch. */
@@ -71,15 +72,18 @@ static bool train_step(trainer_t *t)
         step_output_grad(model, shard.count), step_output(model, shard.count), model->targets,
         1.0 / (double)batch.count);
 
-    buckets_t buckets;
-    bool ok = step_backward(model, shard.count, &buckets);
-    if (!step_update(model, &buckets, t->options.lr, progress->step + 1) || !ok)
+    bool ok = step_backward(model, shard.count, &t->buckets), late = t->options.survive;
+    if (!(late ? step_await(model, &t->buckets)
+               : step_update(model, &t->buckets, t->options.lr, progress->step + 1)) ||
+        !ok)
         return false;
 
     /* A signal reaches each rank at another moment. The vote makes all stop after the same step. */
     double sums[2] = {shard_counts(t) ? loss : 0, signals_ask_to_stop()};
     if (!world_sum(&t->world, sums, 2, COLL_FLOAT64))
         return false;
+    if (late) /* see survive.h */
+        step_update(model, &t->buckets, t->options.lr, progress->step + 1);
     t->stopping = sums[1] > 0;
     t->accuracy = NAN;
     progress->loss = sums[0];
@@ -240,6 +244,31 @@ static bool set_up(trainer_t *t)
     return true;
 }
 
+static bool recover(trainer_t *t)
+{
+    char reason[ERROR_SIZE], lost[64];
+    snprintf(reason, sizeof reason, "%s", error_message());
+    if (!survive(&t->model, &t->buckets, t->options.lr, &t->progress, &t->stopping, lost))
+        return false;
+    bool inherits = t->world.rank == 0 && !t->report.speaks;
+    if (inherits)
+        claim_inherit(&t->claim, t->world.host);
+    bool reports = !inherits || report_inherit(&t->report, &t->options);
+    t->accuracy = NAN;
+    t->report.last_step = last_step(t);
+    report_say(&t->report, "lost ranks: %s; going on with %d rank%s after step %" PRIu64 ": %s",
+               lost, t->world.size, t->world.size == 1 ? "" : "s", t->progress.step, reason);
+    return world_agree(&t->world, reports) || t->world.broken || save_and_fail(t);
+}
+
+static bool run(trainer_t *t)
+{
+    while (t->world.broken || !train(t) || !conclude(t))
+        if (!t->options.survive || !t->world.broken || !recover(t))
+            return false;
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     static trainer_t t = {.progress.loss = NAN, .accuracy = NAN};
@@ -261,7 +290,7 @@ int main(int argc, char **argv)
     bool joined = world_join(&t.world);
     signals_catch_endings(); /* only now, so that they can end a wait for ranks that never come */
     bool started = joined && world_agree(&t.world, parsed);
-    bool ok = started && set_up(&t) && train(&t) && conclude(&t);
+    bool ok = started && set_up(&t) && run(&t);
 
     report_close(&t.report);
     claim_release(&t.claim);
@@ -270,7 +299,7 @@ int main(int argc, char **argv)
     model_destroy(&t.model);
     data_destroy(&t.data);
     /* This waits for rank 0's message, which a launcher that kills at the first exit would lose. */
-    if (!world_leave(&t.world) && ok) {
+    if (!world_leave(&t.world) && ok && !t.options.survive) {
         fprintf(stderr, "ddp-mlp: %s\n", error_message());
         return EXIT_FAILURE;
     }

@@ -38,7 +38,7 @@ static bool take_file(const metrics_t *metrics, const options_t *options)
                                    options->checkpoint ? ", or --resume to add to it" : "");
 }
 
-static bool open_path(metrics_t *metrics, const options_t *options)
+static bool open_path(metrics_t *metrics, const options_t *options, bool inherits)
 {
     struct stat status;
     metrics->own = stat(metrics->path, &status) != 0 || S_ISREG(status.st_mode);
@@ -51,14 +51,14 @@ static bool open_path(metrics_t *metrics, const options_t *options)
     metrics->open = metrics->descriptor >= 0;
     if (!metrics->open)
         return fail("%s", strerror(errno));
-    return !metrics->own || take_file(metrics, options);
+    return !metrics->own || inherits || take_file(metrics, options);
 }
 
-bool metrics_open(metrics_t *metrics, const options_t *options)
+bool metrics_open(metrics_t *metrics, const options_t *options, bool inherits)
 {
     *metrics = (metrics_t){.path = options->metrics};
     int stream = path_stream(metrics->path);
-    return (stream >= 0 ? share_stream(metrics, stream) : open_path(metrics, options)) ||
+    return (stream >= 0 ? share_stream(metrics, stream) : open_path(metrics, options, inherits)) ||
            fail("cannot write %s: %s", metrics->path, error_message());
 }
 

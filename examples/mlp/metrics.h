@@ -12,8 +12,11 @@ typedef struct {
     const char *path;
 } metrics_t;
 
-/* Loses no content that the flags do not give up. Call metrics_close, also on failure. */
-bool metrics_open(metrics_t *metrics, const options_t *options);
+/*
+ * Loses no content that the flags do not give up. With `inherits`, a lost rank of this run has
+ * begun the file. Call metrics_close, also on failure.
+ */
+bool metrics_open(metrics_t *metrics, const options_t *options, bool inherits);
 void metrics_close(metrics_t *metrics);
 
 bool metrics_append(metrics_t *metrics, const char *line);

@@ -128,10 +128,13 @@ bool model_create(model_t *model, world_t *world, const options_t *options, shap
     bool allocated = allocate(model, options->adam);
     if (allocated)
         initialise(model, options->seed);
-    if (!world_agree(world, allocated))
-        return false;
+    return world_agree(world, allocated) && model_allocate_grads(model);
+}
 
-    /* Ranks on one node sum such memory where it lies, with no copy. */
+/* Ranks on one node sum such memory where it lies, with no copy. */
+bool model_allocate_grads(model_t *model)
+{
+    world_t *world = model->world;
     void *grads;
     size_t bytes = larger(model->param_count, 1) * sizeof(float);
     if (!world_check(world, coll_mem_alloc(world->comm, bytes, &grads)))

@@ -50,6 +50,9 @@ typedef struct {
 
 /* Collective. `world` must outlive the model. Call model_destroy afterwards, also on failure. */
 bool model_create(model_t *model, world_t *world, const options_t *options, shape_t shape);
+
+/* Collective. Takes new gradients from the world's communicator, which frees them at its end. */
+bool model_allocate_grads(model_t *model);
 void model_destroy(model_t *model);
 
 /* The hash of this rank's share of a tensor in one array. The shares add up to the whole's hash. */

@@ -54,6 +54,7 @@ static const flag_t flags[] = {
      MAX_STEPS},
     {"resume", NULL, "continue from the checkpoint, if it exists", INTO(SET, resume)},
     {"overwrite", NULL, "replace a checkpoint or metrics file that exists", INTO(SET, overwrite)},
+    {"survive", NULL, "when ranks fail, go on with the others", INTO(SET, survive)},
     {"log-interval", "STEPS", "print the loss this often (10)", INTO(WHOLE, log_interval), 1,
      MAX_STEPS},
     {"metrics", "FILE", "also write what is printed as JSON Lines; - is stdout",
@@ -203,6 +204,9 @@ static bool check_combination(const options_t *options)
     if (!options->checkpoint && (options->resume || options->checkpoint_interval))
         return fail("%s needs --checkpoint FILE",
                     options->resume ? "--resume" : "--checkpoint-interval");
+    if (options->survive && options->tensor_parallel)
+        return fail("--survive needs data parallelism: under tensor parallelism a lost rank takes "
+                    "its weights with it");
     if (options->resume && options->overwrite)
         return fail("--resume keeps what exists and --overwrite replaces it; give only one");
     if (options->checkpoint && options->metrics &&

@@ -27,7 +27,7 @@ typedef struct {
 
     const char *checkpoint;
     uint64_t checkpoint_interval; /* 0: only at the end */
-    bool resume, overwrite;
+    bool resume, overwrite, survive;
 
     uint64_t log_interval;
     const char *metrics;

@@ -21,7 +21,14 @@ bool report_open(report_t *report, const options_t *options, const world_t *worl
                          .train_count = train_count,
                          .last_step = last_step,
                          .terminal = isatty(STDOUT_FILENO) && !(term && strcmp(term, "dumb") == 0)};
-    return !report->speaks || !options->metrics || metrics_open(&report->metrics, options);
+    return !report->speaks || !options->metrics || metrics_open(&report->metrics, options, false);
+}
+
+bool report_inherit(report_t *report, const options_t *options)
+{
+    report->speaks = true;
+    report->at_last_line = report->total;
+    return !options->metrics || metrics_open(&report->metrics, options, true);
 }
 
 void report_close(report_t *report)

@@ -25,6 +25,9 @@ bool report_open(report_t *report, const options_t *options, const world_t *worl
                  size_t train_count, uint64_t last_step);
 void report_close(report_t *report);
 
+/* On a rank that has taken the place of a lost rank 0. */
+bool report_inherit(report_t *report, const options_t *options);
+
 /* Counts one step, and moves the bar. */
 void report_step(report_t *report, const progress_t *progress, effort_t effort);
 

@@ -110,6 +110,16 @@ bool step_backward(model_t *model, size_t samples, buckets_t *buckets)
     return true;
 }
 
+bool step_await(model_t *model, buckets_t *buckets)
+{
+    for (int b = 0; b < buckets->count; b++) {
+        if (buckets->sums[b])
+            world_wait(model->world, buckets->sums[b]);
+        buckets->sums[b] = NULL;
+    }
+    return !model->world->broken;
+}
+
 bool step_update(model_t *model, const buckets_t *buckets, double lr, uint64_t step)
 {
     for (int b = 0; b < buckets->count; b++)

@@ -22,6 +22,9 @@ bool step_forward(model_t *model, size_t samples);
 /* From step_output_grad to the gradients, whose sums over the ranks are left under way. */
 bool step_backward(model_t *model, size_t samples, buckets_t *buckets);
 
+/* Waits for all sums, so that step_update cannot fail half-way. */
+bool step_await(model_t *model, buckets_t *buckets);
+
 /* Applies each bucket as its sum arrives. Call it also after a failed step_backward. */
 bool step_update(model_t *model, const buckets_t *buckets, double lr, uint64_t step);
 

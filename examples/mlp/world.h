@@ -12,8 +12,9 @@ typedef struct {
     coll_comm_t *comm;
     int rank, size;
     char host[64];
-    double waited; /* seconds spent inside the calls below */
-    bool broken;   /* a call failed, so the ranks can no longer talk */
+    double waited;    /* seconds spent inside the calls below */
+    bool broken;      /* a call failed, so the ranks can no longer talk */
+    int idle_shrinks; /* in a row, that have lost no rank */
 } world_t;
 
 /* Seconds on a monotonic clock. Local. */
