@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import median
 
 import libraries
@@ -23,10 +24,11 @@ class Comparison:
     sizes: list[int] | None
     seconds: float
     also: list[str]
+    baseline: Path | None
     panels: dict[str, dict[int, Point]] = field(default_factory=dict)  # for the plot
 
     def jobs(self, place: Place, usual: bool = False) -> AbstractContextManager[list[Job]]:
-        return running(place, contenders(place, self.peers, self.also, usual))
+        return running(place, contenders(place, self.peers, self.also, self.baseline, usual))
 
     def series(self, title: str, jobs: list[Job], sizes: list[int],
                case: Case = Case(0)) -> dict[int, Point]:
@@ -34,6 +36,9 @@ class Comparison:
         cases = {s: replace(case, count=max(1, s // 4 // blocks)) for s in self.sizes or sizes}
         points = {size: Arena(jobs).measure(each, self.seconds) for size, each in cases.items()}
         points_table(title, points)
+        if ratios := [other.ratio for point in points.values() for other in point.others
+                      if other.library.label == "baseline"]:
+            at_least(title, "the baseline's time over ours", min(ratios), PEER_WINS)
         return points
 
     def node(self) -> None:
@@ -76,6 +81,24 @@ class Comparison:
                 title = f"{name}, {NODE}"
                 judge(title, self.series(title, jobs, SIZES, Case(0, name)), SIZES, 1.2)
 
+    def uneven(self) -> None:
+        with running(NODE, contenders(NODE, [key for key in self.peers if key != "gloo"],
+                                      self.also, None, True)) as jobs:
+            for name in "allgatherv", "reduce_scatterv", "alltoallv":
+                title = f"{name}, {NODE}"
+                judge(title, self.series(title, jobs, SIZES, Case(0, name)), SIZES, 1.0, PEER_WINS)
+
+    def split(self) -> None:
+        rows = []
+        for place in TCP, Place(4, nodes=2):
+            with running(place, [libraries.libcoll(place)]) as (job,):
+                entries = [(job, Case(0, "split")), (job, Case(2, "allgather"))]
+                splits, gathers = alternate(entries, self.seconds).values()
+            cost = ratio(splits, gathers)
+            rows.append([str(place), number(median(splits) * 1e6), f"{cost:.2f}"])
+            verdict(f"Split, {place}", "at most 3 small allgathers", f"{cost:.2f}", cost <= 3)
+        table("A split", ["", "µs", "Over an allgather of 8 B"], rows)
+
     def bfloat16(self) -> None:
         sizes, rows = self.sizes or SIZES, []
         for place in NODE, TCP:
@@ -99,7 +122,8 @@ class Comparison:
         table("Time with COLL_REPRODUCIBLE=1 over without", ["", *map(size_text, sizes)], rows)
 
     def init(self) -> None:
-        wanted = [libraries.libcoll(NODE), libraries.libcoll_over_pmix(NODE)]
+        wanted = [libraries.libcoll(NODE), libraries.libcoll_over_pmix(NODE),
+                  *libraries.baseline(NODE, self.baseline)]
         wanted += [library for key in self.peers if key != "gloo"
                    for library in libraries.peer(key, NODE)[:1]]
         times: dict[str, list[float]] = {}
@@ -116,8 +140,10 @@ class Comparison:
 
     def memory(self) -> None:
         sizes, rows = self.sizes or SIZES, []
-        for place in NODE, TCP:
-            with running(place, [libraries.libcoll(place)]) as (job,):
+        for place, library in [(place, library) for place in (NODE, TCP) for library in
+                               (libraries.libcoll(place),
+                                *libraries.baseline(place, self.baseline))]:
+            with running(place, [library]) as (job,):
                 kept, allocations = [], []
                 for size in sizes:
                     for _ in range(2):  # the first is the warm-up
@@ -125,6 +151,9 @@ class Comparison:
                     allocations.append(job.allocations)
                     kept.append(job.release() / MIB)
             pools = ", with UCX's" if place.nodes > 1 else ""
+            if library.label == "baseline":
+                rows.append([f"{place}: the baseline's MiB", *(f"{mib:.2f}" for mib in kept)])
+                continue
             rows += [[f"{place}: MiB for each rank{pools}", *(f"{mib:.2f}" for mib in kept)],
                      [f"{place}: allocations once warm", *map(str, allocations)]]
             if place == NODE:
@@ -182,5 +211,5 @@ class Comparison:
         verdict(f"Sweep, {place}", "no cliff", ", ".join(cliffs) or "none", not cliffs)
 
 
-SETTINGS = ["node", "shared", "tcp", "shaped", "crowded", "collectives", "bfloat16", "reproducible",
-            "init", "memory", "scaling", "sweep"]
+SETTINGS = ["node", "shared", "tcp", "shaped", "crowded", "collectives", "uneven", "split",
+            "bfloat16", "reproducible", "init", "memory", "scaling", "sweep"]

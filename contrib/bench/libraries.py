@@ -68,6 +68,12 @@ def libcoll(place: Place) -> Library:
     return Library("libcoll", lambda: each_rank(place, [f"{WORKER}-coll"]), settings=own)
 
 
+def baseline(place: Place, folder: Path | None) -> list[Library]:
+    """Another build of libcoll, if one is given."""
+    other = libcoll(place).having("baseline", {"LD_LIBRARY_PATH": str(folder)})
+    return [replace(other, must_load=f"{folder}/libcoll.so")] if folder else []
+
+
 def libcoll_over_pmix(place: Place) -> Library:
     return Library("libcoll", lambda: open_mpirun(place, "mpirun.openmpi", "coll"), "PMIx",
                    {"COLL_WIREUP": "pmix"})

@@ -181,11 +181,12 @@ class Arena:
                 job.release()
 
 
-def contenders(place: Place, peers: list[str], also: list[str], usual: bool) -> list[Library]:
+def contenders(place: Place, peers: list[str], also: list[str], baseline: Path | None,
+               usual: bool) -> list[Library]:
     """With `usual`, only settings that leave the choice of algorithm to the peer."""
     ours = libraries.libcoll(place)
     has_limit = place.shaped or (place.ranks == 2 and not place.crowded)
     return [ours, *(ours.having(text, libraries.words(text)) for text in also),
-            *[libraries.limit(place)] * has_limit,
+            *libraries.baseline(place, baseline), *[libraries.limit(place)] * has_limit,
             *(library for key in peers for library in libraries.peer(key, place)
               if not (usual and library.allreduce_only))]

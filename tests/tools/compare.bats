@@ -12,6 +12,14 @@ compare() {
     refute_contains 'left out'
 }
 
+@test "the comparison times a baseline, and the uneven calls" {
+    cp -r "$BUILD/lib" "$BATS_TEST_TMPDIR/old"
+    run compare node uneven --peers none --baseline "$BATS_TEST_TMPDIR/old"
+    assert_success
+    assert_matches '^\| baseline, over ours +\| [0-9]'
+    assert_contains '## alltoallv'
+}
+
 @test "the comparison refuses a wrong result" {
     run compare node --peers none --also "${CORRUPT[0]}"
     assert_failure

@@ -3,8 +3,26 @@
 
 #include <mpi.h>
 
+static void call_uneven(const call_t *c)
+{
+    const int *counts = worker_ints[COUNTS], *own = worker_ints[OWN_COUNTS],
+              *offsets = worker_ints[OFFSETS];
+    if (c->collective == ALLGATHER)
+        MPI_Allgatherv(c->send, *own, MPI_FLOAT, c->recv, counts, offsets, MPI_FLOAT,
+                       MPI_COMM_WORLD);
+    else if (c->collective == REDUCE_SCATTER)
+        MPI_Reduce_scatter(c->send, c->recv, counts, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    else
+        MPI_Alltoallv(c->send, counts, offsets, MPI_FLOAT, c->recv, own, offsets, MPI_FLOAT,
+                      MPI_COMM_WORLD);
+}
+
 static void call(const call_t *c)
 {
+    if (c->uneven) {
+        call_uneven(c);
+        return;
+    }
     const void *send = c->send == c->recv ? MPI_IN_PLACE : c->send;
     int count = (int)c->count;
     switch (c->collective) {

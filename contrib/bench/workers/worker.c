@@ -17,6 +17,8 @@
 #include <unistd.h>
 
 atomic_long worker_allocations;
+size_t worker_sizes[TABLES][TABLE_RANKS];
+int worker_ints[TABLES][TABLE_RANKS];
 
 static double init_start;
 static long memory_before_init;
@@ -116,6 +118,19 @@ static void provide_buffers(const library_t *library, call_t *call, bool shared)
     call->recv = buffers[shared].recv;
 }
 
+static void fill_tables(const library_t *library, const call_t *call)
+{
+    if (library->size > TABLE_RANKS)
+        errx(1, "uneven calls are timed with at most %d ranks", TABLE_RANKS);
+    for (int rank = 0; rank < library->size; rank++) {
+        size_t row[] = {[COUNTS] = call_block_count(call, rank, library->size),
+                        [OWN_COUNTS] = call_block_count(call, library->rank, library->size),
+                        [OFFSETS] = (size_t)rank * call->count};
+        for (int table = 0; table < TABLES; table++)
+            worker_ints[table][rank] = (int)(worker_sizes[table][rank] = row[table]);
+    }
+}
+
 static void run(const library_t *library, const char *command, int driver)
 {
     char name[32];
@@ -125,10 +140,15 @@ static void run(const library_t *library, const char *command, int driver)
     if (sscanf(command, "run %31s %d %zu %d %d %ld %ld", name, &dtype, &call->count, &in_place,
                &shared, &workload.warmups, &workload.iterations) != 7)
         errx(1, "unknown command: %s", command);
+    call->splits = strcmp(name, "split") == 0;
+    call->uneven = name[strlen(name) - 1] == 'v';
+    name[strlen(name) - call->uneven] = '\0';
     while (call->collective < BARRIER && strcmp(name, shapes[call->collective].name) != 0)
         call->collective++;
     call->dtype = dtype;
     workload.in_place = in_place;
+    if (call->uneven)
+        fill_tables(library, call);
     provide_buffers(library, call, shared);
 
     size_t count;
@@ -163,7 +183,7 @@ static int connect_to_driver(void)
 void worker_serve(const library_t *library, const char *version)
 {
     float ones[2] = {1, 1};
-    library->call(&(call_t){ones, ones, 2, ALLREDUCE, COLL_FLOAT32, COLL_SUM, 0});
+    library->call(&(call_t){ones, ones, 2, ALLREDUCE, COLL_FLOAT32, COLL_SUM, .root = 0});
     double init_end = clock_seconds();
     library->call(&(call_t){.collective = BARRIER});
     bind_to_cpu(); /* again, since some libraries bind during init */

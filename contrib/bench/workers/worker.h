@@ -15,6 +15,11 @@
 /* Reported with each run, for workers that count their allocations here. */
 extern atomic_long worker_allocations;
 
+/* The arguments of the current uneven call, by rank. Its name ends in "v". */
+enum { COUNTS, OWN_COUNTS, OFFSETS, TABLES, TABLE_RANKS = 64 };
+extern size_t worker_sizes[TABLES][TABLE_RANKS];
+extern int worker_ints[TABLES][TABLE_RANKS];
+
 /* Binds to this rank's entry of BENCH_CPUS, and starts the clock. Call it just before init. */
 void worker_begin(void);
 

@@ -51,7 +51,7 @@ static result_t measure(bench_t *bench, const call_t *call, bool in_place)
     for (size_t i = 0; i < count; i++)
         sums[0] += timed[i].end - timed[i].start;
     free(timed);
-    bench->library.call(&(call_t){sums, sums, 2, ALLREDUCE, COLL_FLOAT64, COLL_SUM, 0});
+    bench->library.call(&(call_t){sums, sums, 2, ALLREDUCE, COLL_FLOAT64, COLL_SUM, .root = 0});
 
     double seconds = sums[0] / ranks / (double)options->iterations;
     double algorithm = seconds > 0 ? (double)workload_bytes(call, ranks) / seconds / 1e9 : 0;

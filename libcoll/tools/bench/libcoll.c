@@ -68,6 +68,11 @@ library_t libcoll_open(void)
     return (library_t){coll_rank(comm), coll_size(comm), call, allocate, release};
 }
 
+coll_comm_t *libcoll_comm(void)
+{
+    return comm;
+}
+
 int libcoll_local_size(void)
 {
     return coll_local_size(comm);

@@ -6,6 +6,7 @@
 
 /* Once per process. Both end the program with libcoll's message if they fail. */
 library_t libcoll_open(void);
+coll_comm_t *libcoll_comm(void);
 int libcoll_local_size(void);
 void libcoll_close(void);
 

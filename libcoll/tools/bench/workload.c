@@ -78,7 +78,9 @@ static int64_t count_wrong(const library_t *library, const call_t *call)
         pattern_make(&expected, call->dtype, call->op, shape->reduces ? 0 : source,
                      shape->reduces ? library->size : 1);
         const char *result = (char *)call->recv + block * call->count * element_bytes(call->dtype);
-        wrong += pattern_count_wrong(&expected, phase, result, call->count);
+        int owner = shape->input_blocks ? library->rank : block;
+        wrong += pattern_count_wrong(&expected, phase, result,
+                                     call_block_count(call, owner, library->size));
     }
     return wrong;
 }

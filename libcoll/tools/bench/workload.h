@@ -33,7 +33,14 @@ typedef struct {
     coll_dtype_t dtype;
     coll_op_t op;
     int root;
+    bool uneven; /* the blocks that belong to the last rank are only half full */
+    bool splits; /* a split takes the barrier's place */
 } call_t;
+
+static inline size_t call_block_count(const call_t *call, int owner, int ranks)
+{
+    return call->uneven && owner == ranks - 1 ? call->count - call->count / 2 : call->count;
+}
 
 /* A library under test. Its functions end the program if they fail. */
 typedef struct {
