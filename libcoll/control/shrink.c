@@ -121,7 +121,7 @@ static coll_status_t explain_exclusion(const canvass_t *canvass)
     if (canvass->shortage)
         return error_set(COLL_ERR_RESOURCE, "coll_shrink cannot call the other ranks: %s",
                          strerror(canvass->shortage));
-    if (silent >= ready)
+    if (silent && silent >= ready)
         return error_set(
             COLL_ERR_PEER,
             "coll_shrink failed: rank %d is one of only %d that reach each other, while "

@@ -155,14 +155,14 @@ static void add_phrase(const page_t *page, const char *phrase, const char *detai
         int rank = mark[1] == 'w' || mark[1] == 'W' ? finding->witness : finding->culprit;
         if (mark[1] == 'c' || mark[1] == 'w')
             add_rank(page, rank);
-        else if (mark[1] == 'a')
-            add_omission(page);
         else if (mark[1] == 'p')
             add(page, "%d", page->roll->members[rank].pid);
-        else if (mark[1] != 'd')
-            add_wait(page, mark[1] == 'E' ? &records[rank].elsewhere : &records[rank].wait);
-        else if (detail)
+        else if (mark[1] == 'd' && detail)
             add(page, finding->cause == CAUSE_OWN ? "%s" : " (%s)", detail);
+        else if (mark[1] == 'a' && records)
+            add_omission(page);
+        else if (mark[1] != 'd' && records)
+            add_wait(page, mark[1] == 'E' ? &records[rank].elsewhere : &records[rank].wait);
     }
     add(page, "%s", phrase);
 }
@@ -277,7 +277,8 @@ verdict_t words_for(const finding_t *finding, const roll_t *roll, const char *de
     page_t page = {finding, roll, finding->group && roll->records && number_as_split(roll),
                    verdict.text};
     if (finding->cause == CAUSE_MISMATCH) {
-        add_mismatch(&page);
+        if (roll->records)
+            add_mismatch(&page);
     } else if (finding->cause == CAUSE_SETTINGS) {
         add(&page, "the ranks' settings differ");
         add_parties(&page);
@@ -287,7 +288,7 @@ verdict_t words_for(const finding_t *finding, const roll_t *roll, const char *de
                     (finding->witness < 0 || finding->witness == finding->culprit);
         add_phrase(&page, lone ? LONE_DEADLOCK : phrases[finding->cause], detail);
     }
-    if (finding->waiter >= 0)
+    if (finding->waiter >= 0 && roll->records)
         add_scene(&page);
     return verdict;
 }

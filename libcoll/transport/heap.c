@@ -122,7 +122,7 @@ coll_status_t heap_allocate(heap_t *heap, const node_t *node, uint64_t offset,
     if (kept && reserve(node, offset, (size_t)getpagesize()) &&
         reserve(node, offset + region.own_start, region.own_bytes))
         region.base = map(node, &region);
-    if (!region.base) {
+    if (!kept || !region.base) {
         error_record("cannot allocate %zu bytes of shared memory: %m%s", region.own_bytes,
                      errno == EFBIG ? "; raise ulimit -f" : "");
         punch(node, region.offset + region.own_start, region.own_bytes);

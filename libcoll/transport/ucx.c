@@ -402,7 +402,7 @@ static void ask_to_discard(ucx_t *ucx, const transfer_t *transfer)
     if (!UCS_PTR_IS_PTR(
             send_active(ucx, transfer->peer, DISCARD, tag, sizeof *tag, NULL, 0, &params)))
         free(tag);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): the callback frees it */
 
 bool ucx_withdraw(ucx_t *ucx, transfer_t *transfer)
 {

@@ -254,7 +254,8 @@ coll_status_t pmix_open(wireup_t **wireup, const char **absence)
     pmix_status_t answer = PMIx_Init(&self, NULL, 0);
     if (answer != PMIX_SUCCESS) {
         static _Thread_local char reason[96];
-        snprintf(reason, sizeof reason, "the PMIx server does not answer: %s", PMIx_Error_string(answer));
+        snprintf(reason, sizeof reason, "the PMIx server does not answer: %s",
+                 PMIx_Error_string(answer));
         return absent(absence, reason);
     }
     user = getpid();

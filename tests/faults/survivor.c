@@ -100,6 +100,8 @@ static bool shrink(void)
     list(line, sizeof line, ranks, members_known ? count : 0);
     snprintf(line + strlen(line), sizeof line - strlen(line), ": %s", coll_last_error());
     say("failed", line);
+    if (is_victim(rank) && strcmp(text("fault", "kill"), "kill") == 0)
+        commit("kill", 0); /* another victim was quicker */
     if (!shrinks && rank == number("late", "-1"))
         usleep((useconds_t)(strtod(text("lateness", "0"), NULL) * 1e6));
     if (!shrinks++ && rank == number("second", "-1"))

@@ -68,7 +68,7 @@ static void abort_in_mid_transfer(void)
 {
     coll_comm_t *comm = copy_of_world(100);
     int32_t *values = make_ramp(LARGE, 0, 1), *offered = make_ramp(LARGE, 0, 1);
-    coll_request_t *requests[2];
+    coll_request_t *requests[2] = {0};
     check_allreduce(comm, 1);
     if (rank != 1) {
         MUST(coll_ibroadcast(comm, values, LARGE, COLL_INT32, 0, &requests[0]));
@@ -147,7 +147,7 @@ static void *receive_in_vain(void *comm)
 static void traffic_hides_nothing(void)
 {
     coll_comm_t *comm = copy_of_world(1);
-    pthread_t thread;
+    pthread_t thread = {0};
     int32_t value = 0;
     if (rank == 0)
         CHECK(pthread_create(&thread, NULL, receive_in_vain, comm) == 0, "no thread");

@@ -139,7 +139,7 @@ static void from_any_rank(void)
     for (size_t i = 0; i < 4; i++) {
         int32_t *sent = make_ramp(counts[i], 1, rank + 1), *got[EARLY + 1];
         int sources[EARLY + 1], seen = 0;
-        coll_request_t *sends[2], *early[EARLY];
+        coll_request_t *sends[2], *early[EARLY] = {0};
         for (int j = 0; j <= EARLY; j++)
             got[j] = make_ramp(counts[i], 0, 0);
         for (int j = 0; rank == 0 && j < EARLY; j++)

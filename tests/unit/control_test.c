@@ -78,8 +78,7 @@ static control_t *join(int rank)
 {
     coll_config_t config = {sizeof config, 0, rank, size, {NULL, put, get}};
     control_t *control;
-    require(!control_open(&config, &(settings_t){.timeout = PATIENT}, COLL_OK, &control),
-            "open");
+    require(!control_open(&config, &(settings_t){.timeout = PATIENT}, COLL_OK, &control), "open");
     return control;
 }
 
@@ -171,7 +170,11 @@ static void play_fault(int rank, int signal, double timeout)
     control_add(control, &group);
     for (shared->joined++; shared->joined < size;)
         nap();
-    stall_t stall = {{.number = 1, .call.kind = CALL_BROADCAST, .kind = WAIT_COLLECTIVE}, clock_seconds(), timeout, -1, -1};
+    stall_t stall = {{.number = 1, .call.kind = CALL_BROADCAST, .kind = WAIT_COLLECTIVE},
+                     clock_seconds(),
+                     timeout,
+                     -1,
+                     -1};
     if (rank == culprit) {
         raise(signal);
         for (uint64_t i = 0, stamp = 0; i < 127; i++)

@@ -145,8 +145,8 @@ static void a_mismatch_names_the_minority_first(void **state)
 static void settings_show_only_what_differs(void **state)
 {
     (void)state;
-    const char settings[3][SETTING_BYTES] = {"version=0.1 A=1", "version=0.1.1 A=1",
-                                             "version=0.1.1 A=1"};
+    static const char settings[3][SETTING_BYTES] = {"version=0.1 A=1", "version=0.1.1 A=1",
+                                                    "version=0.1.1 A=1"};
     all_wait(3);
     members[0].settings = 1;
     roll.settings = settings;

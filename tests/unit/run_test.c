@@ -105,11 +105,13 @@ static void close_ranks(void)
     arena_close(&arena);
 }
 
-static void open_ranks(int count, const int *leader_of)
+static void open_ranks(int count, const int *leaders)
 {
     static const int identity[MOST] = {0, 1, 2, 3, 4};
     static char pools[MOST][POOL_BYTES];
     uint64_t regions[MOST] = {0};
+    int leader_of[MOST] = {0};
+    memcpy(leader_of, leaders, (size_t)count * sizeof *leaders);
     size = count;
     arena = (arena_t){.slot_bytes = SLOT, .cache_share = SIZE_MAX};
     assert_true(arena_open(&arena, memfd_create("test", 0)));
@@ -252,9 +254,10 @@ static void counts_come_first_and_one_wrong_pair_stops_all(void **state)
 {
     (void)state;
     for (int apart = 0; apart < 2; apart++) {
-        open_ranks(3, (int[]){0, apart, 0});
+        open_ranks(3, (int[MOST]){0, apart, 0});
         assert_int_equal(exchange_unevenly(2, 0), 3);
-        assert_int_equal(ranks[0].run.plan->stages[0].kind, apart ? STAGE_MESSAGES : STAGE_COUNTS);
+        assert_int_equal(ranks[0].run.prelude.stages[0].kind,
+                         apart ? STAGE_MESSAGES : STAGE_COUNTS);
         assert_int_equal(exchange_unevenly(150, 0), 3);
         assert_int_equal(exchange_unevenly(2, 1), 0);
         assert_true(ranks[0].run.dissent.found && !ranks[1].run.dissent.found);

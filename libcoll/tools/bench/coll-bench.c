@@ -140,7 +140,8 @@ static void run_collective(bench_t *bench, collective_t collective)
     const options_t *options = &bench->options;
     if (bench->library.rank == 0 && !options->json)
         print_heading(shapes[collective].name);
-    call_t call = {bench->send, bench->recv, 0, collective, COLL_FLOAT32, COLL_SUM, options->root};
+    call_t call = {bench->send, bench->recv,          0, collective, COLL_FLOAT32,
+                   COLL_SUM,    .root = options->root};
     if (collective == BARRIER) {
         run_row(bench, &call);
         return;
