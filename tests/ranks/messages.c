@@ -138,7 +138,7 @@ static void from_any_rank(void)
     enum { TAG = 7, EARLY = 2 };
     for (size_t i = 0; i < 4; i++) {
         int32_t *sent = make_ramp(counts[i], 1, rank + 1), *got[EARLY + 1];
-        int sources[EARLY + 1], seen = 0;
+        int sources[EARLY + 1] = {0}, seen = 0;
         coll_request_t *sends[2], *early[EARLY] = {0};
         for (int j = 0; j <= EARLY; j++)
             got[j] = make_ramp(counts[i], 0, 0);
