@@ -66,6 +66,8 @@ fi
 %{_libdir}/slurm/spank_ddp.so
 %{_libexecdir}/slurm-ddp
 %{_libdir}/slurm-ddp
+%{_bindir}/ddp-retry
+%{_mandir}/man1/ddp-retry.1*
 %{_bindir}/ddp-run
 %{_bindir}/ddp-stacks
 %{_mandir}/man1/ddp-stacks.1*

@@ -1,6 +1,7 @@
 #include "spank/run/meeting.h"
 #include "spank/run/placeholders.h"
 #include "spank/run/watching.h"
+#include "spank/step/retry_terms.h"
 #include "spank/step/site.h"
 
 #include <errno.h>
@@ -35,6 +36,8 @@ static void print_usage(FILE *out)
           out);
     for (int flag = 0; flag < FLAG_COUNT; flag++) {
         const struct option_help *help = help_for(flag);
+        if (flag == OPTION_RESTARTS || flag == OPTION_SPARES)
+            continue;
         fprintf(out, "  --%s%s%s\n      %s\n", help->name, help->value ? "=" : "",
                 help->value ? help->value : "", help->help);
     }
@@ -50,7 +53,11 @@ static _Noreturn void quit(int status, const struct problem *problem)
 static void apply_flag(struct meeting *meeting, int flag)
 {
     struct problem problem;
-    if (flag < OPTION_COUNT) {
+    if (flag == OPTION_RESTARTS || flag == OPTION_SPARES) {
+        fail(&problem, "--%s acts on the whole step: ddp-retry --%s=%.20s srun ... ddp-run ...",
+             help_for(flag)->name, help_for(flag)->name, optarg);
+        quit(EXIT_USAGE, &problem);
+    } else if (flag < OPTION_COUNT) {
         if (!options_set(&meeting->options, flag, optarg, &problem))
             quit(EXIT_USAGE, &problem);
     } else if (flag == FLAG_FOLDER) {
@@ -76,6 +83,7 @@ static struct meeting parse_arguments(int argc, char **argv)
     struct option flags[FLAG_COUNT + 1] = {0};
     for (int flag = 0; flag < FLAG_COUNT; flag++)
         flags[flag] = (struct option){help_for(flag)->name, help_for(flag)->has_value, NULL, flag};
+    retry_terms_lend(getenv(RETRY_VARIABLE), &meeting.options);
     for (int flag; (flag = getopt_long(argc, argv, "+", flags, NULL)) != -1;)
         apply_flag(&meeting, flag);
     if (optind == argc) {

@@ -17,3 +17,5 @@ $(DDP_RUN): $(call objects,$(wildcard spank/run/*.c)) $(DDP_CORE)
 install-ddp-run: $(DDP_RUN) install-watcher
 	install -Dm755 $(DDP_RUN) '$(DESTDIR)$(PREFIX)/bin/ddp-run'
 	install -Dm644 spank/run/ddp-run.1 '$(DESTDIR)$(PREFIX)/share/man/man1/ddp-run.1'
+
+include spank/run/retry/program.mk

@@ -4,11 +4,13 @@
 #include "spank/base/ports.h"
 #include "spank/exchange/server.h"
 #include "spank/slurm/absentees.h"
+#include "spank/slurm/handover.h"
 #include "spank/slurm/hub_side.h"
 #include "spank/slurm/implied.h"
 #include "spank/slurm/invocation.h"
 #include "spank/slurm/typos.h"
 #include "spank/step/ledger.h"
+#include "spank/step/retry_terms.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -16,8 +18,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define INHERITED_PREFIX "SLURM_SPANK__SLURM_SPANK_OPTION_ddp_"
 
 /* After a failure, how long the tasks get to leave by themselves. */
 enum { FAILURE_GRACE = 2 * SECOND };
@@ -44,20 +44,10 @@ static _Noreturn void refuse(const struct problem *problem)
     exit(EXIT_FAILURE);
 }
 
-/* The variable by which a job hands the option to its steps. */
-static struct word inherited_name(enum option_id id)
-{
-    struct word name = {INHERITED_PREFIX};
-    text_append(name.text, sizeof name.text, "%s", options_help[id].name);
-    for (char *c = name.text; (c = strchr(c, '-'));)
-        *c = '_';
-    return name;
-}
-
 /* srun reads the job's options again for each component, over the flags of the one before. */
 static bool is_inherited_again(enum option_id id, const char *value)
 {
-    return client.options_read && value && value == getenv(inherited_name(id).text);
+    return client.options_read && value && value == getenv(options_variable(id).text);
 }
 
 static bool may_cancel(const char *word)
@@ -96,7 +86,7 @@ void client_side_register(spank_t spank, int count, char **arguments)
         spank_option_register(spank, &option);
         /* Like its other flags, a job's are not those of the jobs that it submits. */
         if (spank_context() == S_CTX_ALLOCATOR && getenv("SLURM_JOB_ID"))
-            unsetenv(inherited_name(id).text);
+            unsetenv(options_variable(id).text);
     }
 }
 
@@ -128,7 +118,8 @@ static void warn_of_late_options(void)
         (now->on != earlier.on || now->explain != earlier.explain ||
          now->profiles != earlier.profiles || now->port != earlier.port ||
          strcmp(now->net, earlier.net) != 0 || now->watch != earlier.watch ||
-         now->hang_limit != earlier.hang_limit || strcmp(now->events, earlier.events) != 0))
+         now->hang_limit != earlier.hang_limit || strcmp(now->events, earlier.events) != 0 ||
+         now->restarts != earlier.restarts || now->spares != earlier.spares))
         fputs("ddp: warning: only the first component's --ddp options reach the job's steps. "
               "Give them there, or on the srun line\n",
               stderr);
@@ -149,6 +140,8 @@ static bool leaves_no_srun(void)
 void client_side_prepare(void)
 {
     struct problem problem;
+    if (spank_context() == S_CTX_LOCAL)
+        retry_terms_lend(getenv(RETRY_VARIABLE), &client.ticket.options);
     bool on = client.ticket.options.on;
     if (strcmp(program_invocation_short_name, "sbatch") == 0)
         warn_of_late_options();
@@ -156,13 +149,16 @@ void client_side_prepare(void)
     ledger_undo(&environment_own);
     if (on && *client.site_problem.text)
         refuse(&client.site_problem);
+    if (on && spank_context() == S_CTX_ALLOCATOR)
+        handover_note_no_kill();
     if (spank_context() != S_CTX_LOCAL)
         return;
     if (on && leaves_no_srun())
         refuse(&(struct problem){"--ddp needs srun to keep running, and --async ends it. Drop "
                                  "--async, or use --ddp=off with ddp-run before the program"});
     unsetenv(TICKET_VARIABLE);
-    if (!implied_restart(&client.site, &client.ticket.options, true, &problem) ||
+    if (!handover_to_retry(&client.ticket.options, &problem) ||
+        !implied_restart(&client.site, &client.ticket.options, true, &problem) ||
         (on && !issue_ticket(&problem)))
         refuse(&problem);
 }

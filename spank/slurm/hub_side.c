@@ -72,7 +72,7 @@ static enum on_failure choose_on_failure(const struct site *site, int command_le
     if (value)
         choice = *value && strtol(value, NULL, 10) == 0 ? ON_FAILURE_GO_ON : ON_FAILURE_LEAVE;
     free(arguments.text);
-    return hub.retry.port && choice == ON_FAILURE_LEAVE ? ON_FAILURE_END : choice;
+    return hub.retry.port ? ON_FAILURE_END : choice;
 }
 
 void hub_side_launch(const struct ticket *ticket, const struct site *site, const char *step,

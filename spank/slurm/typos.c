@@ -29,10 +29,10 @@ static bool explain_word(const char *word)
 {
     if (!is_mistyped(word))
         return false;
-    fprintf(stderr,
-            "ddp: error: %.64s is no option: choose from --ddp, --ddp-net, --ddp-port, "
-            "--ddp-explain\n",
-            word);
+    char names[256] = "";
+    for (int id = 0; id < OPTION_COUNT; id++)
+        text_append(names, sizeof names, "%s--%s", id ? ", " : "", options_help[id].name);
+    fprintf(stderr, "ddp: error: %.64s is no option: choose from %s\n", word, names);
     return true;
 }
 

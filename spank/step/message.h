@@ -55,6 +55,7 @@ struct report {
     uint32_t device;      /* among those that the task sees */
     uint32_t traits;      /* enum trait */
     uint32_t job_nodes;
+    uint32_t attempt; /* as in the options */
     uint32_t profiles;
     uint32_t kept; /* see environment_kept() */
     struct endpoint endpoint;

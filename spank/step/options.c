@@ -4,9 +4,11 @@
 #include "spank/base/ports.h"
 
 #include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#define INHERITED_PREFIX "SLURM_SPANK__SLURM_SPANK_OPTION_ddp_"
 #define PROFILE_NAMES "mpi, deepspeed, neuron, apptainer"
 
 const struct option_help options_help[OPTION_COUNT] = {
@@ -26,6 +28,10 @@ const struct option_help options_help[OPTION_COUNT] = {
                            "End the step, with status 124, after a wait of this length",
                            required_argument},
     [OPTION_EVENTS] = {"ddp-events", "FILE", "Append verdicts, faults and restarts as JSON Lines",
+                       required_argument},
+    [OPTION_RESTARTS] = {"ddp-restarts", "N", "Run the step again after a fault, up to N times",
+                         required_argument},
+    [OPTION_SPARES] = {"ddp-spares", "K", "Hold K of the job's nodes back, to replace faulty ones",
                        required_argument},
 };
 
@@ -104,6 +110,26 @@ static bool set_events(struct options *options, const char *value, struct proble
     return true;
 }
 
+static bool parse_count(const char *value, uint32_t *count, struct problem *problem)
+{
+    char word[32];
+    bool on;
+    if (text_trim(word, sizeof word, value, strlen(value)) &&
+        text_number(word, 0, RESTARTS_MOST, count))
+        return true;
+    if (!value_switch(value, &on) || on)
+        return fail(problem, "give a number from 0 to %d, or off", RESTARTS_MOST);
+    *count = 0;
+    return true;
+}
+
+static bool set_restarts(struct options *options, const char *value, struct problem *problem)
+{
+    bool valid = parse_count(value, &options->restarts, problem);
+    options->has_restarts |= valid;
+    return valid;
+}
+
 /* sbatch hands an option without a value on as "(null)". */
 static const char *on_if_bare(const char *value)
 {
@@ -152,7 +178,20 @@ bool options_set(struct options *options, enum option_id id, const char *value,
         valid = options_parse_wait(value, 0, &options->hang_limit, &cause);
     else if (id == OPTION_EVENTS)
         valid = set_events(options, value, &cause);
+    else if (id == OPTION_RESTARTS)
+        valid = set_restarts(options, value, &cause);
+    else if (id == OPTION_SPARES)
+        valid = parse_count(value, &options->spares, &cause);
     else
         valid = options_parse_switch(on_if_bare(value), &options->explain, &cause);
     return valid || fail(problem, "--%s: %s", options_help[id].name, cause.text);
+}
+
+struct option_variable options_variable(enum option_id id)
+{
+    struct option_variable name = {INHERITED_PREFIX};
+    text_append(name.text, sizeof name.text, "%s", options_help[id].name);
+    for (char *c = name.text; (c = strchr(c, '-'));)
+        *c = '_';
+    return name;
 }

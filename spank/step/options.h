@@ -1,4 +1,4 @@
-/* What a user can ask of srun, sbatch, salloc and ddp-run. */
+/* What a user can ask of srun, sbatch, salloc, ddp-run and ddp-retry. */
 #ifndef DDP_OPTIONS_H
 #define DDP_OPTIONS_H
 
@@ -14,7 +14,7 @@ enum profile {
     PROFILE_ALL = 15
 };
 
-enum { DURATION_LONGEST = 7 * 24 * 3600, WATCH_DEFAULT = 120 };
+enum { DURATION_LONGEST = 7 * 24 * 3600, WATCH_DEFAULT = 120, RESTARTS_MOST = 1000000 };
 
 struct options {
     bool on, explain;
@@ -24,6 +24,9 @@ struct options {
     bool has_watch;
     uint32_t watch, hang_limit; /* seconds; 0: off */
     char events[PATH_MAX];
+    bool has_restarts;
+    uint32_t restarts, spares;
+    uint32_t attempt; /* from 1 under ddp-retry, which sets it; else 0 */
 };
 
 enum option_id {
@@ -34,6 +37,8 @@ enum option_id {
     OPTION_WATCH,
     OPTION_HANG_LIMIT,
     OPTION_EVENTS,
+    OPTION_RESTARTS,
+    OPTION_SPARES,
     OPTION_COUNT
 };
 
@@ -47,6 +52,13 @@ extern const struct option_help options_help[OPTION_COUNT];
 /* Applies one option, whose `value` may be NULL. Changes nothing on failure. */
 bool options_set(struct options *options, enum option_id id, const char *value,
                  struct problem *problem);
+
+struct option_variable {
+    char text[64];
+};
+
+/* The variable by which a job hands the option to its steps. */
+struct option_variable options_variable(enum option_id id);
 
 /* Readers of values, for the site's arguments and ddp-run's flags too. */
 bool options_parse_profiles(const char *list, uint32_t *profiles, struct problem *problem);

@@ -25,6 +25,10 @@ static const struct field outcome_fields[] = {
     {NUMBER(outcome, rank, INT32_MAX)},
     {TEXT(outcome, node)},
     {TEXT(outcome, place)},
+    {NUMBER(outcome, culprit_code, UINT8_MAX)},
+    {FLAG(outcome, is_inflicted)},
+    {FLAG(outcome, is_widespread)},
+    {NUMBER(outcome, age, UINT32_MAX)},
     {NUMBER(outcome, unsafe_for, INT32_MAX)},
     {TEXT(outcome, text)},
     {0},
@@ -69,11 +73,38 @@ bool outcome_gave_up(const struct sample *sample)
 
 void outcome_blame_suspect(struct outcome *outcome, const struct rank_row *rows, size_t count)
 {
-    if (!count || !rows->is_suspect)
+    for (const struct rank_row *row = rows; row < rows + count; row++)
+        if (row->sample.waits && row->sample.waited > outcome->age)
+            outcome->age = row->sample.waited;
+    outcome->is_widespread = !count || !rows->is_suspect;
+    if (outcome->is_widespread)
         return;
+    outcome->is_inflicted = rows->sample.activity == ACTIVITY_STOPPED;
     outcome->rank = rows->sample.rank;
     text_copy(outcome->node, sizeof outcome->node, rows->node);
     text_copy(outcome->place, sizeof outcome->place, rows->sample.sighting.place);
+}
+
+/* A shell reports its child's signal as a status. An unknown status counts too: it is no sign of a
+ * bug. */
+static bool was_killed_from_outside(const struct sample *sample)
+{
+    uint32_t signal = outcome_exit_code(sample->status) - 128;
+    return sample->status == STATUS_UNKNOWN || (signal == SIGKILL && !sample->out_of_memory) ||
+           signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+}
+
+static void blame_failure(struct outcome *outcome, const struct rank_row *first,
+                          const struct rank_row *rows, size_t count)
+{
+    text_copy(outcome->node, sizeof outcome->node, first->node);
+    outcome->culprit_code = outcome_exit_code(first->sample.status) & UINT8_MAX;
+    outcome->is_inflicted = was_killed_from_outside(&first->sample);
+    outcome->age = first->sample.held;
+    for (const struct rank_row *row = rows; row < rows + count; row++)
+        outcome->is_widespread |= row->sample.activity == ACTIVITY_EXITED &&
+                                  row->sample.status == first->sample.status &&
+                                  strcmp(row->node, first->node) != 0;
 }
 
 static void mention_early_leaver(struct outcome *outcome, const struct rank_row *first,
@@ -126,7 +157,7 @@ struct finding outcome_judge(struct outcome *outcome, const struct rank_row *fir
         text_append(outcome->text, sizeof outcome->text, "gave up waiting after %u s, and ",
                     sample->waited / SECOND);
     } else {
-        text_copy(outcome->node, sizeof outcome->node, first->node);
+        blame_failure(outcome, first, rows, count);
     }
     picture_describe_exit(outcome->text, sizeof outcome->text, sample);
     if (finding.hang == HANG_NONE)

@@ -23,6 +23,10 @@ struct outcome {
     uint32_t rank; /* the culprit, if `node` is not empty */
     char node[NODE_NAME_SIZE];
     char place[FRAME_TEXT_SIZE]; /* where it hung */
+    uint32_t culprit_code;       /* its own exit code, which a launcher hides */
+    bool is_inflicted;           /* it was killed or stopped from outside */
+    bool is_widespread;          /* ranks on other nodes fared the same */
+    uint32_t age;                /* milliseconds since the fault began */
     uint32_t unsafe_for;         /* milliseconds for which tasks out of reach may still run */
     char text[768];              /* for people, without "ddp: " */
 };

@@ -90,6 +90,7 @@ bool survey_task(struct report *report, const struct environment *environment,
     *report = (struct report){
         .speaks_for = 1,
         .cpus_per_task = 1,
+        .attempt = options->attempt,
         .profiles = options->profiles | site->profiles,
         .kept = environment_kept(environment),
         .net_from_site = !*options->net,

@@ -20,6 +20,7 @@ const struct variable variables[] = {
     {"PYTHONFAULTHANDLER", POLICY_DEFAULT},
     {"PET_RDZV_CONF", POLICY_SETTINGS},
     {"NEURON_RT_ROOT_COMM_ID", POLICY_OVERRIDE},
+    {"DDP_RESTART_COUNT", POLICY_OVERRIDE},
     {"MASTER_ADDR", POLICY_RENDEZVOUS},
     {"MASTER_PORT", POLICY_RENDEZVOUS},
     {"RANK", POLICY_RENDEZVOUS},
@@ -133,6 +134,8 @@ static void set_rendezvous(struct facts *facts)
         answer->port + PORT_JAX);
     set(facts, ORIGIN_RANDOM, "DDP_RUN_ID", "%s", answer->run_id);
     set(facts, ORIGIN_RANDOM, "COLL_SECRET", "%s", answer->secret);
+    if (facts->task->attempt)
+        set(facts, ORIGIN_RANDOM, "DDP_RESTART_COUNT", "%u", facts->task->attempt - 1);
 }
 
 /* Its workers inherit all that they are not given anew, so what suits one process would be wrong.

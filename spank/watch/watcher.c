@@ -1,6 +1,6 @@
 #include "spank/watch/watcher.h"
 
-#include "spank/exchange/retry_client.h"
+#include "spank/step/outcome.h"
 #include "spank/watch/beacon.h"
 #include "spank/watch/ender.h"
 #include "spank/watch/pace.h"
@@ -20,7 +20,7 @@ enum {
     /* For the hub's word after the program's end. A failure may take it a look at all ranks. */
     SHORT_PATIENCE = SECOND,
     LONG_PATIENCE = 15 * SECOND,
-    /* The hub pings every two seconds, and the other watchers need time to fence. */
+    /* The hub pings every two seconds. */
     DEPUTY_PATIENCE = (LOST_AFTER + 2) * SECOND,
 };
 
@@ -118,27 +118,27 @@ static bool hub_may_be_cut_off(void)
 
 static void speak_for_hub(void)
 {
-    struct outcome outcome = {.cause = CAUSE_LOST_NODE, .exit_code = EXIT_LOST};
     self.hub_is_lost = true;
-    text_copy(outcome.node, sizeof outcome.node, self.hub_node);
-    text_append(outcome.text, sizeof outcome.text,
-                "%s is silent: %s has not heard from it for %d s", self.hub_node, self.orders->node,
-                DEPUTY_PATIENCE / SECOND);
-    fprintf(stderr, "ddp: %s\n", outcome.text);
-    retry_client_tell(self.orders, &outcome);
+    fprintf(stderr, "ddp: %s is silent: %s has not heard from it for %d s\n", self.hub_node,
+            self.orders->node, DEPUTY_PATIENCE / SECOND);
 }
 
-static void tick(void)
+static void look_for_slurmstepd(void)
 {
     struct process_state state;
-    self.ticked_at = pace_now();
-    ranks_tick(self.ranks);
-    if (self.beacon < 0)
-        self.beacon = beacon_open(self.orders->step);
     if (self.slurmstepd && (!process_state(self.slurmstepd, 0, &state) || state.state == 'Z')) {
         self.slurmstepd = 0;
         channel_send_word(&self.hub, BULLETIN_ORPHANED, 0);
     }
+}
+
+static void tick(void)
+{
+    self.ticked_at = pace_now();
+    ranks_tick(self.ranks);
+    if (self.beacon < 0)
+        self.beacon = beacon_open(self.orders->step);
+    look_for_slurmstepd();
     if (hub_may_be_cut_off() && pace_since(self.heard_at) >= DEPUTY_PATIENCE)
         speak_for_hub();
 }
@@ -148,6 +148,8 @@ static void take_end_of_program(int status)
     struct bulletin bulletin = {.kind = BULLETIN_ENDED};
     self.status = status;
     self.ended_at = pace_now();
+    /* A program dies of its next output once slurmstepd is gone. */
+    look_for_slurmstepd();
     ranks_describe_end(self.ranks, status, &bulletin.sample);
     channel_send_bulletin(&self.hub, &bulletin);
 }
@@ -207,8 +209,6 @@ static bool end_family(void)
 static bool is_done(void)
 {
     if (self.is_ending && end_family())
-        return false;
-    if (self.hub.error && hub_may_be_cut_off() && self.orders->retry.port)
         return false;
     uint32_t patience = self.status && self.is_welcome ? LONG_PATIENCE : SHORT_PATIENCE;
     return self.cannot_end || (self.ended_at && (self.is_released || self.hub.error ||

@@ -35,7 +35,7 @@ setup() {
 
 @test "every installed program has --help, --version and a manual page" {
     version=$(PKG_CONFIG_PATH=$SITE/lib/pkgconfig pkg-config --modversion coll)
-    assert_equal "$(cd "$SITE/bin" && echo *)" "coll-bench ddp-check ddp-mlp ddp-run ddp-stacks"
+    assert_equal "$(cd "$SITE/bin" && echo *)" "coll-bench ddp-check ddp-mlp ddp-retry ddp-run ddp-stacks"
     for program in "$SITE"/bin/*; do
         run -0 "$program" --version
         assert_contains "$version"

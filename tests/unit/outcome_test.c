@@ -48,9 +48,11 @@ static void a_killed_rank_is_named_though_its_peer_was_heard_first(void **state)
     set_ended(1, SIGKILL, 200);
     judge(2);
     assert_string_equal(outcome.text, "rank 1 on n0 was killed by signal 9 (Killed)");
+    assert_true(outcome.is_inflicted);
     rows[1].sample.out_of_memory = true;
     judge(2);
     assert_string_equal(outcome.text, "rank 1 on n0 was killed by the kernel for lack of memory");
+    assert_false(outcome.is_inflicted);
 }
 
 static void a_waiter_that_times_out_blames_whom_it_waited_for(void **state)
@@ -103,7 +105,13 @@ static void a_crash_after_a_wait_is_not_that_of_a_peer_which_has_moved_on(void *
 static void an_outcome_reaches_only_the_holder_of_the_token(void **state)
 {
     char line[LINE_SIZE];
-    struct outcome sent = {CAUSE_LOST_NODE, 137, 3, "n2", "", 5000, "n2 is silent"};
+    struct outcome sent = {.cause = CAUSE_LOST_NODE,
+                           .exit_code = 137,
+                           .rank = 3,
+                           .node = "n2",
+                           .age = 9,
+                           .unsafe_for = 5000,
+                           .text = "n2 is silent"};
     (void)state;
     outcome_write(TOKEN, &sent, line);
     assert_true(outcome_read(line, TOKEN, &outcome));

@@ -55,8 +55,10 @@ static void conclude(struct ending *ending, const struct outcome *outcome, bool 
 {
     uint32_t exit_code = ending->outcome.exit_code ? ending->outcome.exit_code : outcome->exit_code;
     if (!ending->outcome.cause ||
-        (outcome->cause == CAUSE_LOST_NODE && ending->outcome.cause != CAUSE_LOST_NODE))
+        (outcome->cause == CAUSE_LOST_NODE && ending->outcome.cause != CAUSE_LOST_NODE)) {
         ending->outcome = *outcome;
+        ending->concluded_at = pace_now();
+    }
     ending->outcome.exit_code = exit_code;
     journal_outcome(ending->stall->journal, outcome);
     if (!ends_step || ending->ends_step)
@@ -144,6 +146,15 @@ static bool explain_failure(struct ending *ending, const struct task **first)
     return true;
 }
 
+static bool all_in_reach_are_gone(const struct table *table)
+{
+    EACH_TASK (table, task)
+        if ((task->state == TASK_RUNNING || task->state == TASK_HELD) &&
+            !table_silence(table, task))
+            return false;
+    return true;
+}
+
 /* Returns false while it is too early to tell. */
 static bool judge_failures(struct ending *ending, const struct task **first)
 {
@@ -151,6 +162,12 @@ static bool judge_failures(struct ending *ending, const struct task **first)
     bool some_vanished = count_in_state(table, TASK_VANISHED);
     if (ending->ends_step)
         return true;
+    /* Before a silent node gets the blame, which would restart a cancelled step. */
+    if (some_vanished && all_in_reach_are_gone(table))
+        cancel(ending);
+    else if (some_vanished && !was_signalled(ending) &&
+             pace_since(ending->noticed_at) < SETTLE_VANISHED)
+        return false;
     if (name_lost_nodes(ending, 1) ||
         (ending->outcome.cause == CAUSE_LOST_NODE && !ending->failures)) {
         ending->failures++;
@@ -159,12 +176,9 @@ static bool judge_failures(struct ending *ending, const struct task **first)
             ending_catch_up(ending, task);
         return true;
     }
-    if (some_vanished && !count_in_state(table, TASK_RUNNING) && !count_in_state(table, TASK_HELD))
-        cancel(ending);
     if (was_signalled(ending))
         return true;
-    return pace_since(ending->noticed_at) >= (some_vanished ? SETTLE_VANISHED : SETTLE) &&
-           explain_failure(ending, first);
+    return pace_since(ending->noticed_at) >= SETTLE && explain_failure(ending, first);
 }
 
 bool ending_advance(struct ending *ending)
@@ -199,6 +213,7 @@ void ending_finish(struct ending *ending, bool srun_is_done)
     name_lost_nodes(ending, 1);
     if (srun_is_done && !ending->ends_step && losses_find_abandoned(table, &lost))
         conclude(ending, &lost, false);
+    outcome->age += outcome->cause ? pace_since(ending->concluded_at) : 0;
     bool all_succeeded = true;
     EACH_TASK (table, task) {
         all_succeeded &= task->state != TASK_RUNNING && !task->end.sample.status;
@@ -211,6 +226,7 @@ void ending_finish(struct ending *ending, bool srun_is_done)
     else if (!outcome->cause)
         cancel(ending);
     /* Whatever came first, nobody wants another attempt after a cancel. */
-    if (was_signalled(ending) && (!outcome->cause || (ending->ends_step && ending->is_cancelled)))
+    if (was_signalled(ending) &&
+        (!outcome->cause || (ending->orders->terms.fences && ending->is_cancelled)))
         outcome->cause = CAUSE_SIGNAL;
 }

@@ -10,7 +10,7 @@ struct ending {
     const struct watch_orders *orders;
     struct stall *stall;    /* with the table and the journal */
     struct outcome outcome; /* the first, except that a lost node outweighs the others */
-    int64_t signalled_at, noticed_at;
+    int64_t signalled_at, noticed_at, concluded_at;
     bool is_cancelled, ends_step;
     uint32_t look, failures;
 };

@@ -45,6 +45,7 @@ struct hub {
     struct journal journal;
     struct stall stall;
     struct ending ending;
+    struct retry_client retry;
     int64_t advanced_at, greeted_at;
     bool srun_is_gone, srun_is_done, has_told_retry;
 };
@@ -81,6 +82,8 @@ static bool take_greeting(struct hub *hub, struct connection *connection, const 
     TAILQ_REMOVE(&hub->visitors, connection, link);
     hub->visitor_count--;
     hub->watcher_count++;
+    if (!hub->greeted_at)
+        retry_client_greet(&hub->retry, hub->orders);
     hub->greeted_at = pace_now();
     struct bulletin welcome = {.kind = BULLETIN_WELCOME};
     text_copy(welcome.text, sizeof welcome.text, hub->orders->node);
@@ -220,7 +223,8 @@ static bool is_over(const struct hub *hub)
     EACH_TASK (table, task)
         if (task->channel && table_silence(table, task) < LOST_AFTER * SECOND)
             return false;
-    return !hub->watcher_count || hub->ending.ends_step || !hub->orders->lifeline;
+    return !hub->watcher_count || hub->ending.ends_step || hub->orders->terms.fences ||
+           !hub->orders->lifeline;
 }
 
 static void finish(struct hub *hub)
@@ -229,7 +233,7 @@ static void finish(struct hub *hub)
         return;
     hub->has_told_retry = true;
     ending_finish(&hub->ending, hub->srun_is_done);
-    retry_client_tell(hub->orders, &hub->ending.outcome);
+    retry_client_tell(&hub->retry, hub->orders, &hub->ending.outcome);
 }
 
 static void open_hub(struct hub *hub)
@@ -264,6 +268,9 @@ void hub_run(const struct watch_orders *orders, const char *events)
     };
     open_hub(&hub);
     while (!hub.srun_is_gone && (orders->lifeline || !hub.has_told_retry)) {
+        /* Watchers fence when their hub leaves, even those on its own node. */
+        if (!retry_client_tend(&hub.retry, orders))
+            return;
         /* Each pass is over all tasks, so thousands of messages share one. */
         int wait = pace_since(hub.advanced_at) >= ENDING_TICK ? advance(&hub) : ENDING_TICK;
         if (!hub.has_told_retry && is_over(&hub))

@@ -64,6 +64,7 @@ bool losses_find(struct table *table, uint32_t silence, struct outcome *outcome)
         text_append(outcome->text, sizeof outcome->text,
                     "slurmstepd has died on %s, so Slurm will not hear of the tasks there again",
                     orphaned.text);
+    outcome->age = silent.count ? longest : 0;
     return silent.count || orphaned.count;
 }
 
