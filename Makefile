@@ -87,7 +87,7 @@ uninstall $(addprefix uninstall-,plugin ddp-run library): un%:
 	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
 	$(MAKE) -s $* DESTDIR="$$stage"; \
 	find "$$stage" ! -type d -printf '%P\0' | xargs -0 -I {} rm -fv "$(DESTDIR)/{}"; \
-	find "$$stage" -depth -type d -path '*/share/slurm-ddp*' -printf '%P\0' | \
+	find "$$stage" -depth -type d -path '*/slurm-ddp*' -printf '%P\0' | \
 	    xargs -0 -I {} rmdir "$(DESTDIR)/{}" 2>/dev/null || true
 
 clean:
