@@ -40,8 +40,8 @@ struct sample {
 
 /* A row of the table that the judges and the words work from. */
 struct rank_row {
-    struct sample sample;
     const char *node;
+    struct sample sample;
     bool is_suspect; /* set by a judge */
 };
 

@@ -35,9 +35,9 @@ void watch_locate(struct watch_program *program, const char *folders)
 {
     char own[PATH_MAX];
     Dl_info ours, main_program;
+    const void *headers = (void *)getauxval(AT_PHDR); // NOLINT(performance-no-int-to-ptr)
     /* The loader knows the main program only by its argv[0]. */
-    if (dladdr("", &ours) &&
-        dladdr((void *)getauxval(AT_PHDR), &main_program) && // NOLINT(performance-no-int-to-ptr)
+    if (dladdr("", &ours) && dladdr(headers, &main_program) &&
         ours.dli_fbase != main_program.dli_fbase)
         locate_file_at("", own);
     else if (!realpath("/proc/self/exe", own))
@@ -49,8 +49,8 @@ void watch_locate(struct watch_program *program, const char *folders)
         text_append(program->path, PATH_MAX, "%s/%.*s/" WATCH_PROGRAM, home, length, folders);
         folders += length + (folders[length] == ':');
     } while (*folders && access(program->path, X_OK) != 0);
-    locate_file_at((void *)getauxval(AT_BASE),
-                   program->loader); // NOLINT(performance-no-int-to-ptr)
+    const void *loader = (void *)getauxval(AT_BASE); // NOLINT(performance-no-int-to-ptr)
+    locate_file_at(loader, program->loader);
     locate_file_at((void *)gnu_get_libc_version(), program->libraries);
     dirname(program->libraries);
     program->root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -40,9 +40,10 @@ static bool is_named_as_log(const char *path)
 /* The standard output alone proves nothing: a script may send an archive there. */
 static bool is_log(pid_t process, const char *path)
 {
-    char errors[PATH_MAX];
+    char errors[PATH_MAX], name[16];
+    process_read(name, sizeof name, "%d/comm", process);
     process_file(process, STDERR_FILENO, errors, sizeof errors);
-    return strcmp(path, errors) == 0 || is_named_as_log(path);
+    return strcmp(path, errors) == 0 || strcmp(name, "tee\n") == 0 || is_named_as_log(path);
 }
 
 /* Returns whether it is a file that counts. Never asks a file server, which may be what hangs. */

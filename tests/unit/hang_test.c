@@ -29,7 +29,7 @@ static void exactly_the_absent_ranks_of_thousands_are_blamed_on_one_screen(void 
     unsigned seed = 1;
     (void)state;
     for (int round = 0; round < 30; round++) {
-        uint32_t count = round % 2 ? ROWS_MOST : 2 + rand_r(&seed) % (ROWS_MOST - 2);
+        uint32_t count = round % 2 ? ROWS_MOST : 2 + (uint32_t)rand_r(&seed) % (ROWS_MOST - 2);
         bool absent[ROWS_MOST] = {false};
         char place[32];
         for (uint32_t rank = 0; rank < count; rank++) {
@@ -37,7 +37,8 @@ static void exactly_the_absent_ranks_of_thousands_are_blamed_on_one_screen(void 
             set_waiter(rank, place);
         }
         for (int i = 0; i <= round * round; i++) {
-            uint32_t rank = 1 + rand_r(&seed) % (count - 1);
+            uint32_t rank =
+                1 + (uint32_t)((uint64_t)rand_r(&seed) * (count - 1) / (RAND_MAX + 1UL));
             snprintf(place, sizeof place, "load (data.py:%d)", rand_r(&seed) % 50);
             struct sample *sample = set_rank(rank, causes[rand_r(&seed) % COUNT_OF(causes)], place);
             text_copy(sample->sighting.unreadable, FRAME_TEXT_SIZE, "a reason");

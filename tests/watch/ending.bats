@@ -32,11 +32,14 @@ setup_file() {
     assert_matches '^ddp: rank [0-2] on n1 (exited|was killed)' "$stderr"
 }
 
-@test "a rank that is writing when a peer fails finishes its file" {
+@test "a rank that is writing when a peer fails finishes its file, unless that is a log" {
     capture start -N2 -- bash -c 'if [ $RANK = 1 ]; then until [ -s model ]; do sleep 0.1; done; exit 3; fi
         for i in {1..12}; do echo $i; sleep 0.2; done >model; exec sleep 100'
     assert_status 3
     assert_equal "$(wc -l <model)" 12
+    capture start -N2 -- bash -c 'if [ $RANK = 1 ]; then until [ -s rank0 ]; do sleep 0.1; done; exit 3; fi
+        while echo step; do sleep 0.2; done | tee rank0'
+    assert_status 3
 }
 
 @test "after a signal to the step, a rank has its time though a peer has left, and none is blamed" {

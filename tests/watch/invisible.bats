@@ -22,7 +22,7 @@ same_as_control() {
     same_as_control sh -c 'kill -USR2 $$'
     same_as_control grep -E '^Sig(Blk|Ign)' /proc/self/status
     same_as_control sh -c 'test $SLURM_TASK_PID = $$; echo $?'
-    same_as_control $PYTHON -c 'import os; os.wait()'
+    same_as_control "$PYTHON" -c 'import os; os.wait()'
 }
 
 @test "the parent is a watcher with the user's rights and none of the user's variables" {
@@ -34,7 +34,7 @@ same_as_control() {
 }
 
 @test "each signal arrives once, whether it is sent to every process or to the task alone" {
-    begin srun --ddp $PYTHON -uc 'import os, signal
+    begin srun --ddp "$PYTHON" -uc 'import os, signal
 wanted = {signal.SIGRTMIN, signal.SIGUSR1, signal.SIGABRT}
 signal.pthread_sigmask(signal.SIG_BLOCK, wanted); print(os.getppid())
 while (number := signal.sigwait(wanted)) != signal.SIGABRT: print(int(number))'
@@ -52,7 +52,7 @@ while (number := signal.sigwait(wanted)) != signal.SIGABRT: print(int(number))'
 }
 
 @test "--pty has job control, and Ctrl-C reaches only the foreground command" {
-    run on login $PYTHON -c 'import os, pty
+    run on login "$PYTHON" -c 'import os, pty
 child, terminal = pty.fork()
 if not child: os.execlp("srun", "srun", "--ddp", "--pty", "bash", "--norc")
 def type_and_await(keys, answer, seen=b""):

@@ -9,7 +9,7 @@ setup_file() {
 }
 
 @test "a rank asleep in PyTorch is named with its line, also by ddp-stacks and in the events" {
-    begin start -N3 --ddp-watch=2 --ddp-events=events -- $PYTHON "$HANG_PY" sleep 2
+    begin start -N3 --ddp-watch=2 --ddp-events=events -- "$PYTHON" "$HANG_PY" sleep 2
     await_said 60 'ddp: waiting for'
     run ddp-stacks "$(the_job)"
     assert_contains "ddp: waiting for rank 2 on n3: fetch_batch ($(in_python sleep))"

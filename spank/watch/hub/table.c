@@ -21,7 +21,8 @@ struct task *table_admit(struct table *table, const struct greeting *greeting,
 {
     if (!table->tasks && (table->tasks = calloc(greeting->tasks, sizeof *table->tasks)))
         table->count = greeting->tasks;
-    if (greeting->tasks != table->count || *table->tasks[greeting->task].node || !*greeting->node)
+    if (!table->tasks || greeting->tasks != table->count || *table->tasks[greeting->task].node ||
+        !*greeting->node)
         return NULL;
     struct task *task = &table->tasks[greeting->task];
     *task = (struct task){.state = TASK_RUNNING, .channel = channel, .looked = table->look};
@@ -173,7 +174,7 @@ static void add_row(struct table *table, const struct task *task, const struct e
 {
     struct rank_row *row = &table->rows[table->row_count++];
     struct sample *sample = &row->sample;
-    *row = (struct rank_row){entry->sample, task->node, false};
+    *row = (struct rank_row){.node = task->node, .sample = entry->sample};
     sample->held = aged(sample->held, entry);
     sample->since_wait = aged(sample->since_wait, entry);
     sample->still =

@@ -40,9 +40,9 @@ hang() {
 }
 
 @test "a rank inside Apptainer" {
-    make_sandbox "$PWD/box" $PYTHON
+    make_sandbox "$PWD/box" "$PYTHON"
     cp "$ROOT"/tests/watch/{faults,hang_standin}.py "$NCCL" box/opt
     NCCL=/opt/libnccl.so.2 hang apptainer exec --userns --bind "$PWD:/mnt" --pwd /mnt "$PWD/box" \
-        $PYTHON /opt/hang_standin.py lock 1
+        "$PYTHON" /opt/hang_standin.py lock 1
     assert_hung "rank 1 on n2: fetch_batch ($(in_python lock))"
 }

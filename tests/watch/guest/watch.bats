@@ -30,7 +30,7 @@ hang() {
             SLURM_JOB_ID="$1" SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=$rank SLURM_LOCALID=$rank \
             SLURM_GTIDS=0,1 SLURM_SRUN_COMM_HOST=127.0.0.1 setpriv --reuid=65534 --regid=65534 --clear-groups \
             timeout 150 /srv/watch/bin/ddp-run "${@:2}" \
-            sh -c '"$@"; exit' - $PYTHON /srv/watch/hang_standin.py lock 1 &
+            sh -c '"$@"; exit' - "$PYTHON" /srv/watch/hang_standin.py lock 1 &
     done
     wait -n
 }

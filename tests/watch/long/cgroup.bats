@@ -23,7 +23,7 @@ teardown() {
         mkdir /sys/fs/cgroup/{all,freezer}; mount -t cgroup -o freezer freezer /sys/fs/cgroup/all
         mount --bind /sys/fs/cgroup/all$own /sys/fs/cgroup/freezer; umount /sys/fs/cgroup/all"
     for flag in --ddp=off --ddp; do
-        begin srun $flag $PYTHON -uc 'import os, signal
+        begin srun $flag "$PYTHON" -uc 'import os, signal
 wanted = {signal.SIGRTMIN, signal.SIGRTMAX}
 signal.pthread_sigmask(signal.SIG_BLOCK, wanted); name = "program" if os.fork() else "child"; os.write(1, b"ready\n")
 while signal.sigwait(wanted) == signal.SIGRTMIN: print(name)'

@@ -9,7 +9,7 @@ setup_file() {
 }
 
 hang() {
-    capture start "$1" --ddp-watch=4 --ddp-hang-limit=5 -- $PYTHON "$HANG_PY" "${@:2}"
+    capture start "$1" --ddp-watch=4 --ddp-hang-limit=5 -- "$PYTHON" "$HANG_PY" "${@:2}"
 }
 
 hang_mpi() {
@@ -75,13 +75,13 @@ hang_mpi() {
 }
 
 @test "a straggler prints nothing" {
-    capture start -N2 --ddp-watch=6 --ddp-hang-limit=6 -- $PYTHON "$HANG_PY" straggle 1 3
+    capture start -N2 --ddp-watch=6 --ddp-hang-limit=6 -- "$PYTHON" "$HANG_PY" straggle 1 3
     assert_success
     assert_quiet
 }
 
 @test "a place is reported once, and a line says that the step moves again" {
-    capture start -N2 --ddp-watch=4 -- $PYTHON "$HANG_PY" sleep 1 7
+    capture start -N2 --ddp-watch=4 -- "$PYTHON" "$HANG_PY" sleep 1 7
     assert_success
     assert_suspects "rank 1 on n2: fetch_batch ($(in_python sleep))"
     assert_equal "$(grep -c 'ddp: the step moves again' <<<"$stderr")" 1
@@ -98,17 +98,17 @@ hang_mpi() {
 }
 
 @test "with the watch off nothing is said, and the site sets the default" {
-    capture start -N2 --ddp-watch=off -- $PYTHON "$HANG_PY" late 1 6
+    capture start -N2 --ddp-watch=off -- "$PYTHON" "$HANG_PY" late 1 6
     assert_success
     assert_quiet
     plugstack 'optional watch=3s'
-    capture start -N2 -- $PYTHON "$HANG_PY" late 1 9
+    capture start -N2 -- "$PYTHON" "$HANG_PY" late 1 9
     assert_suspects "rank 1 on n2: arrive ($(in_python late))"
 }
 
 @test "a waiter that dies of its timeout names whom it waited for, also under torchrun" {
     export TIMEOUT=8
-    capture start -N3 -- $PYTHON "$HANG_PY" lock 2
+    capture start -N3 -- "$PYTHON" "$HANG_PY" lock 2
     assert_status 1
     assert_suspects "rank 2 on n3: fetch_batch ($(in_python lock))"
     assert_matches '^ddp: rank [01] on n[12] gave up waiting after [0-9]+ s, and exited with status 1' "$stderr"
@@ -117,14 +117,14 @@ hang_mpi() {
 }
 
 @test "the time limit during a stall names whom the step waited for, and blames no exit" {
-    capture timeout 200 srun -N2 -t1 --ddp $PYTHON "$HANG_PY" lock 1
+    capture timeout 200 srun -N2 -t1 --ddp "$PYTHON" "$HANG_PY" lock 1
     assert_contains 'DUE TO TIME LIMIT' "$stderr"
     assert_suspects "rank 1 on n2: fetch_batch ($(in_python lock))"
     refute_contains 'was killed' "$stderr"
 }
 
 @test "a suspended job has not waited" {
-    begin start -N2 --ddp-watch=8 --ddp-hang-limit=8 -- $PYTHON "$HANG_PY" straggle 1 3
+    begin start -N2 --ddp-watch=8 --ddp-hang-limit=8 -- "$PYTHON" "$HANG_PY" straggle 1 3
     sleep 8
     scontrol suspend "$(the_job)"
     sleep 25
@@ -139,7 +139,7 @@ hang_mpi() {
     mkdir frozen
     mkfs.ext4 -q disk && on n2 mount -o loop "$PWD/disk" "$PWD/frozen" || skip 'needs a loop device'
     on n2 fsfreeze -f "$PWD/frozen"
-    begin start -N2 --ddp-watch=3 -- $PYTHON "$HANG_STANDIN" disk 1
+    begin start -N2 --ddp-watch=3 -- "$PYTHON" "$HANG_STANDIN" disk 1
     await_said 30 'ddp: waiting for' || true
     on n2 fsfreeze -u "$PWD/frozen"
     conclude
@@ -153,7 +153,7 @@ hang_mpi() {
     for i in {1..8}; do
         echo 'import os, time; time.sleep(int(os.environ["RANK"]))' >"slow$i.py"
     done
-    capture start -N2 --ddp-watch=4 -- $PYTHON -c "import runpy, sys, $(echo slow{1..7},) slow8
+    capture start -N2 --ddp-watch=4 -- "$PYTHON" -c "import runpy, sys, $(echo slow{1..7},) slow8
 sys.path.append('${HANG_PY%/*}'); runpy.run_path('$HANG_STANDIN')" none 0 0
     assert_success
     assert_quiet
@@ -172,7 +172,7 @@ sys.path.append('${HANG_PY%/*}'); runpy.run_path('$HANG_STANDIN')" none 0 0
 
 @test "4,096 watchers get one verdict that fits a screen" {
     (($(ulimit -Hn) > 4200)) || skip 'needs 4,200 open files'
-    capture $PYTHON "$ROOT/tests/watch/many_watchers.py" "$BUILD/lib/slurm-ddp/ddp-watch" 4096 1234
+    capture "$PYTHON" "$ROOT/tests/watch/many_watchers.py" "$BUILD/lib/slurm-ddp/ddp-watch" 4096 1234
     assert_suspects 'rank 1234 on n154: nap (train.py:3)'
     assert_contains 'ranks 0-1233,1235-4095: main (train.py:9), waiting in recv' "$stderr"
 }

@@ -13,9 +13,9 @@ teardown() {
     cluster_stop
 }
 
-# begin_idle FLAG...: a task on each of three nodes, which prints its node and its slurmstepd.
+# A task on each of three nodes, which prints its node and its slurmstepd.
 begin_idle() {
-    begin start -N3 "$@" -- sh -c 'echo $SLURMD_NODENAME $(ps -o ppid= $PPID); exec sleep 100'
+    begin start -N3 -- sh -c 'echo $SLURMD_NODENAME $(ps -o ppid= $PPID); exec sleep 100'
     wait_until 30 has_lines 3 out
 }
 
@@ -70,7 +70,7 @@ begin_idle() {
     echo 64M >"$group/memory.limit_in_bytes"
     mkfifo enter
     (sleep 0.5 && pgrep -nf "hog-$$" >"$group/cgroup.procs" <enter) 3>&- &
-    capture start -N2 -- $PYTHON -c "import os, time # hog-$$
+    capture start -N2 -- "$PYTHON" -c "import os, time # hog-$$
 if os.environ['RANK'] == '0': os.execlp('sleep', 'sleep', '100')
 time.sleep(1); open('enter', 'w').close(); time.sleep(1); b'x' * 2**30"
     rmdir "$group"
