@@ -5,7 +5,6 @@
 #include "spank/exchange/server.h"
 #include "spank/run/meeting_file.h"
 #include "spank/run/watching.h"
-#include "spank/step/command.h"
 #include "spank/step/ledger.h"
 #include "spank/step/pyxis.h"
 #include "spank/step/survey.h"
@@ -200,7 +199,6 @@ bool meeting_attend(const struct meeting *meeting, struct problem *problem)
         return fail(problem, "%s", report.problem.text);
     if (report.world_size > 1 && !meeting_file_locate(&file, meeting->folder, report.step, problem))
         return false;
-    report.command = command_classify(meeting->command_length, meeting->command, report.world_size);
     survey_command(&report, &environment_own, meeting->command_length, meeting->command);
     report.own_name = own_name_resolve();
     if (report.rank == 0 ? !host(meeting, &report, srun, &answer, problem)

@@ -3,7 +3,6 @@
 #include "spank/base/clock.h"
 #include "spank/exchange/client.h"
 #include "spank/slurm/implied.h"
-#include "spank/step/command.h"
 #include "spank/step/pyxis.h"
 #include "spank/step/survey.h"
 #include "spank/watch/start.h"
@@ -129,10 +128,6 @@ static void complain(spank_t spank, const char *text, const char *cure)
 /* A failure of this node's goes to srun, which prints it once and fails the other nodes. */
 static void speak_for_node(spank_t spank, struct report *report)
 {
-    int count = 0;
-    char **words = NULL;
-    spank_get_item(spank, S_JOB_ARGV, &count, &words);
-    report->command = command_classify(count, words, report->world_size);
     report->speaks_for = report->tasks;
     node.board->is_spoken_for = true;
     if (*node.site_problem.text)

@@ -1,47 +1,16 @@
 #include "spank/step/advice.h"
 
-#include "spank/step/command.h"
+#include "spank/step/ruling.h"
 #include "spank/step/traits.h"
 
+#include <stdlib.h>
 #include <string.h>
-
-static bool torchrun_can_form(const struct report *node, const struct report *crowded,
-                              uint32_t count, struct problem *problem)
-{
-    if (node->command < COMMAND_TORCHRUN)
-        return true;
-    if (crowded)
-        return fail(
-            problem,
-            "torchrun starts its own workers, but this step runs %u tasks on %s. Use "
-            "--ntasks-per-node=1 --ntasks=%u, or drop torchrun and run the script with python",
-            crowded->tasks, crowded->node, count);
-    if (count > 1 && node->command == COMMAND_TORCHRUN_STANDALONE)
-        return fail(problem, "torchrun --standalone cannot span %u nodes. Delete --standalone",
-                    count);
-    if (count > 1 && node->command == COMMAND_TORCHRUN_NO_ENDPOINT)
-        return fail(problem, "torchrun --rdzv-backend=c10d without --rdzv-endpoint waits on each "
-                             "node alone. Delete --rdzv-backend: no rendezvous flag is needed");
-    if (node->command == COMMAND_TORCHRUN_OTHER_SIZE)
-        return fail(problem,
-                    "torchrun's --nnodes does not fit a step on %u node%s. Delete --nnodes: no "
-                    "rendezvous flag is needed",
-                    count, count == 1 ? "" : "s");
-    return true;
-}
 
 static bool can_reach_master(const struct report *node, const struct report *master,
                              struct problem *problem)
 {
     const char *address = node->endpoint.address, *master_address = master->endpoint.address;
-    if (strcmp(node->node, master->node) == 0)
-        return true;
-    if (node->command == COMMAND_TORCHRUN_LOOPBACK)
-        return fail(problem,
-                    "torchrun on %s would look for %s on localhost. Delete --master-addr, or "
-                    "--rdzv-endpoint and --rdzv-backend: no rendezvous flag is needed",
-                    node->node, master->node);
-    if (!*master->net)
+    if (strcmp(node->node, master->node) == 0 || !*master->net)
         return true;
     if (network_is_loopback(master_address))
         return fail(problem,
@@ -54,35 +23,47 @@ static bool can_reach_master(const struct report *node, const struct report *mas
     return true;
 }
 
-/* The usual cause is --node_rank=$SLURM_NODEID, which the batch shell expands once for all. */
-static bool has_one_first_node(const struct report *const *nodes, uint32_t count,
+/* What a node's command will do once it has the variables of variables.c. */
+static struct doings foresee(const struct report *const *nodes, uint32_t count, uint32_t index)
+{
+    struct doings doings = {.launch = nodes[index]->launch, .is_stuck = true};
+    struct launch *launch = &doings.launch;
+    if (launch->launcher != LAUNCHER_TORCHRUN || count != nodes[index]->world_size ||
+        launch_asks_for_one_node(launch))
+        return doings;
+    if (!launch_has_own(launch, SETTING_NODES))
+        launch->least = launch->most = count;
+    if (!launch_has_own(launch, SETTING_NODE_RANK))
+        launch->node_rank = index;
+    if (launch->rendezvous == RENDEZVOUS_STATIC && !launch_has_own(launch, SETTING_HOST) &&
+        !launch_has_own(launch, SETTING_ENDPOINT))
+        text_copy(launch->venue.host, sizeof launch->venue.host, nodes[0]->node);
+    doings.meets_on_our_port = launch_leaves_meeting_to_variables(launch);
+    return doings;
+}
+
+/* What is only doubtful is left to the watchers, which see more. */
+static bool launchers_can_meet(const struct report *const *nodes, uint32_t count,
                                struct problem *problem)
 {
-    const struct report *first = NULL;
-    for (uint32_t i = 0; i < count; i++) {
-        if (nodes[i]->command != COMMAND_TORCHRUN_FIRST_NODE)
-            continue;
-        if (first)
-            return fail(problem,
-                        "torchrun has --node-rank=0 on both %s and %s. Delete --node-rank: each "
-                        "node gets its own",
-                        first->node, nodes[i]->node);
-        first = nodes[i];
+    struct doings *doings = calloc(count, sizeof *doings);
+    struct launch_row *rows = calloc(count, sizeof *rows);
+    for (uint32_t i = 0; doings && rows && i < count; i++) {
+        doings[i] = foresee(nodes, count, i);
+        rows[i] = (struct launch_row){&doings[i], nodes[i]->node, nodes[i]->tasks, i};
     }
-    return true;
+    bool can_meet = !doings || !rows || ruling_give(rows, count, problem) != RULING_REFUSED;
+    free(doings);
+    free(rows);
+    return can_meet;
 }
 
 bool advice_allows(const struct report *const *nodes, uint32_t count, struct problem *problem)
 {
-    const struct report *crowded = NULL;
-    for (uint32_t i = 0; i < count && !crowded; i++)
-        if (nodes[i]->tasks > 1)
-            crowded = nodes[i];
     for (uint32_t i = 0; i < count; i++)
-        if (!torchrun_can_form(nodes[i], crowded, count, problem) ||
-            !can_reach_master(nodes[i], nodes[0], problem))
+        if (!can_reach_master(nodes[i], nodes[0], problem))
             return false;
-    return has_one_first_node(nodes, count, problem);
+    return launchers_can_meet(nodes, count, problem);
 }
 
 /* With the count of tasks, since an --ntasks that is there already beats --ntasks-per-node. */
@@ -110,8 +91,8 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
             sharing = node;
         } else if (node->visible_gpus < node->gpus) {
             bound = node;
-        } else if (node->tasks < node->gpus && node->command == COMMAND_PLAIN &&
-                   !(node->traits & (TRAIT_LAUNCHER | TRAIT_SHELL))) {
+        } else if (node->tasks < node->gpus &&
+                   !(node->traits & (TRAIT_LAUNCHER | TRAIT_SHELL | TRAIT_COUNTS_GPUS))) {
             idling = node;
             idle += node->gpus - node->tasks;
         }

@@ -48,6 +48,20 @@ static const struct field sample_fields[] = {
     {0},
 };
 
+static const struct field doings_fields[] = {
+    {FLAG(doings, is_stuck)},
+    {FLAG(doings, is_connected)},
+    {FLAG(doings, job_has_other_nodes)},
+    {FLAG(doings, meets_on_our_port)},
+    {NUMBER(doings, workers, INT32_MAX)},
+    {NUMBER(doings, first_rank, INT32_MAX)},
+    {NUMBER(doings, world_size, INT32_MAX)},
+    {TEXT(doings, master.host)},
+    {NUMBER(doings, master.port, UINT16_MAX)},
+    {NUMBER(doings, signs, UINT32_MAX)},
+    {0},
+};
+
 static bool has_sample(const struct bulletin *bulletin)
 {
     return bulletin->kind == BULLETIN_SAMPLE || bulletin->kind == BULLETIN_ENDED;
@@ -72,6 +86,10 @@ void bulletin_write(const struct bulletin *bulletin, char *line)
     record_write(bulletin_fields, bulletin, line, LINE_SIZE);
     if (has_sample(bulletin))
         record_write(sample_fields, &bulletin->sample, line, LINE_SIZE);
+    if (bulletin->kind == BULLETIN_DOINGS) {
+        record_write(launch_fields, &bulletin->doings.launch, line, LINE_SIZE);
+        record_write(doings_fields, &bulletin->doings, line, LINE_SIZE);
+    }
 }
 
 bool bulletin_read(const char *line, struct bulletin *bulletin)
@@ -79,5 +97,8 @@ bool bulletin_read(const char *line, struct bulletin *bulletin)
     *bulletin = (struct bulletin){0};
     return record_read(bulletin_fields, bulletin, &line) &&
            (!has_sample(bulletin) || record_read(sample_fields, &bulletin->sample, &line)) &&
+           (bulletin->kind != BULLETIN_DOINGS ||
+            (record_read(launch_fields, &bulletin->doings.launch, &line) &&
+             record_read(doings_fields, &bulletin->doings, &line))) &&
            (bulletin->kind != BULLETIN_SAMPLE || bulletin->number < RANKS_PER_TASK_MOST);
 }

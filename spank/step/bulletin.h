@@ -2,6 +2,7 @@
 #ifndef DDP_BULLETIN_H
 #define DDP_BULLETIN_H
 
+#include "spank/step/doings.h"
 #include "spank/step/message.h"
 #include "spank/step/sample.h"
 
@@ -23,6 +24,7 @@ enum bulletin_kind {
     BULLETIN_SIGNAL,   /* `number` came from outside the task */
     BULLETIN_ORPHANED, /* slurmstepd is gone */
     BULLETIN_RESIGNED, /* the program goes on unwatched */
+    BULLETIN_DOINGS,   /* what runs in the task has changed */
     BULLETIN_ENDED,    /* the program has, as `sample` says. The watcher awaits RELEASE. */
     /* From the hub: */
     BULLETIN_WELCOME, /* `text` is the hub's node, under ddp-run */
@@ -38,6 +40,7 @@ struct bulletin {
     uint32_t kind, number;
     char text[NODE_NAME_SIZE];
     struct sample sample;
+    struct doings doings;
 };
 
 /* Each writer fills a `line` of LINE_SIZE, without a line end. */

@@ -2,7 +2,6 @@
 
 #include "spank/base/ports.h"
 #include "spank/base/record.h"
-#include "spank/step/command.h"
 #include "spank/step/traits.h"
 
 #include <string.h>
@@ -60,7 +59,6 @@ static const struct field report_fields[] = {
     {NUMBER(report, cpus_per_task, UINT32_MAX)},
     {NUMBER(report, gpus, GPUS_MOST)},
     {NUMBER(report, visible_gpus, GPUS_MOST)},
-    {NUMBER(report, command, COMMAND_LAST)},
     {NUMBER(report, attempt, RESTARTS_MOST + 1)},
     {NUMBER(report, profiles, PROFILE_ALL)},
     {NUMBER(report, listed_gpus, GPUS_MOST)},
@@ -130,6 +128,7 @@ void report_write(const char *token, const struct report *report, char *line)
     *line = '\0';
     record_write(lasting_header_fields, &header, line, LINE_SIZE);
     record_write(report_fields, report, line, LINE_SIZE);
+    record_write(launch_fields, &report->launch, line, LINE_SIZE);
 }
 
 bool request_has_token(const char *line, const char *token)
@@ -151,7 +150,8 @@ void request_read(const char *line, const char *token, struct request *request)
     text_copy(request->report.node, sizeof request->report.node, header.node);
     if (header.version != EXCHANGE_VERSION)
         request->kind = REQUEST_OTHER_VERSION;
-    else if (record_read(report_fields, &request->report, &line))
+    else if (record_read(report_fields, &request->report, &line) &&
+             record_read(launch_fields, &request->report.launch, &line))
         request->kind = REQUEST_REPORT;
     request->node_list = line;
 }

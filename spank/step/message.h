@@ -9,6 +9,7 @@
 
 #include "spank/base/hostlist.h"
 #include "spank/base/own_name.h"
+#include "spank/step/launch.h"
 #include "spank/step/options.h"
 
 #ifndef EXCHANGE_VERSION
@@ -50,7 +51,7 @@ struct report {
     uint32_t tasks, first_rank, last_rank;
     char ranks[32]; /* the node's, for people */
     uint32_t cpus_per_task, gpus, visible_gpus;
-    uint32_t command;     /* enum command */
+    struct launch launch; /* if the command is a launcher's */
     uint32_t listed_gpus; /* by a launcher's own command, or 0 */
     uint32_t device;      /* among those that the task sees */
     uint32_t traits;      /* enum trait */

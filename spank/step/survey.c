@@ -122,6 +122,11 @@ void survey_command(struct report *report, const struct environment *environment
                     char *const *words)
 {
     report->traits = traits_of(count, words, isatty(STDIN_FILENO), report->world_size == 1);
+    launch_read(count, words, NULL, &report->launch);
+    if (report->launch.launcher) {
+        report->traits = (report->traits & ~(TRAIT_ALONE | TRAIT_JOINED)) | TRAIT_LAUNCHER;
+        report->traits |= launch_asks_for_one_node(&report->launch) ? TRAIT_ALONE : TRAIT_JOINED;
+    }
     uint32_t listed = traits_listed_gpus(count, words);
     if (report->traits & TRAIT_LAUNCHER && listed < report->visible_gpus)
         report->listed_gpus = listed;

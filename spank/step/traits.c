@@ -1,6 +1,7 @@
 #include "spank/step/traits.h"
 
 #include "spank/base/text.h"
+#include "spank/step/launch.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -13,9 +14,6 @@ enum { SCRIPT_MOST = 32 * 1024 };
 
 static const char *const shells[] = {"sh",   "bash", "dash", "zsh",    "ksh", "csh",
                                      "tcsh", "fish", "tmux", "screen", NULL};
-static const char *const launchers[] = {
-    "torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "deepspeed",
-    NULL};
 static const char *const runtimes[] = {"apptainer", "singularity", NULL};
 static const char *const wrappers[] = {"env",   "apptainer",  "singularity", "conda",
                                        "mamba", "micromamba", "pixi",        NULL};
@@ -42,7 +40,7 @@ static uint32_t scan(const char *line, size_t length, uint32_t traits)
         size_t size = strcspn(line + at, SEPARATORS);
         text_trim(word, sizeof word, line + at, size);
         at += size + 1;
-        if (is_one_of(basename(word), launchers))
+        if (launch_is_named(word))
             traits |= TRAIT_LAUNCHER;
         else if (is_one_of(basename(word), runtimes))
             traits |= TRAIT_CONTAINER;
@@ -56,6 +54,9 @@ static uint32_t scan(const char *line, size_t length, uint32_t traits)
 
 static uint32_t scan_lines(const char *text, uint32_t traits)
 {
+    uint32_t launches = launch_scan_script(text);
+    traits |= (launches & SCRIPT_LAUNCHES_ALONE ? TRAIT_ALONE : 0) |
+              (launches & SCRIPT_LAUNCHES_OTHERWISE ? TRAIT_JOINED : 0);
     while (*text) {
         size_t length = strcspn(text, "\n");
         traits = scan(text, length, traits);
@@ -131,12 +132,19 @@ uint32_t traits_of(int count, char *const *words, bool has_terminal, bool alone)
     bool is_for_shell = false;
     for (int i = 0; i < count; i++) {
         traits = scan_lines(words[i], traits);
+        if (strstr(words[i], "DDP_GPU") || strstr(words[i], "NODE_RANK"))
+            traits |= TRAIT_COUNTS_GPUS;
         if (words[i][0] == '-')
             continue;
         traits = scan_script(words[i], is_for_shell, traits);
         is_for_shell = is_one_of(basename(words[i]), shells);
     }
     return traits;
+}
+
+bool traits_keep_to_node(uint32_t traits)
+{
+    return (traits & (TRAIT_ALONE | TRAIT_JOINED)) == TRAIT_ALONE;
 }
 
 uint32_t traits_listed_gpus(int count, char *const *words)

@@ -13,11 +13,17 @@ enum trait {
     TRAIT_CONTAINER = 8,        /* runs Apptainer */
     TRAIT_CONTAINER_FIRST = 16, /* and nothing before it */
     TRAIT_CLEAN_CONTAINER = 32, /* which drops the environment */
-    TRAIT_ALL = 63
+    TRAIT_ALONE = 64,           /* starts a launcher with flags that keep it to its node */
+    TRAIT_JOINED = 128,         /* starts one without such flags */
+    TRAIT_COUNTS_GPUS = 256,    /* is given the variables for starting a process on each GPU */
+    TRAIT_ALL = 511
 };
 
 /* `alone`: the step has no other task. */
 uint32_t traits_of(int count, char *const *words, bool has_terminal, bool alone);
+
+/* Whether each node is to run by itself, which torchrun's variables for one group would prevent. */
+bool traits_keep_to_node(uint32_t traits);
 
 /* How many GPUs the command itself lists in CUDA_VISIBLE_DEVICES=0,1, or 0. */
 uint32_t traits_listed_gpus(int count, char *const *words);

@@ -180,14 +180,16 @@ static void set_torchrun(struct facts *facts)
 {
     const struct report *task = facts->task;
     const struct answer *answer = facts->answer;
+    if (task->gpus)
+        set(facts, ORIGIN_TORCHRUN, "PET_NPROC_PER_NODE", "%u", report_usable_gpus(task));
+    if (answer->nodes > 1 && traits_keep_to_node(task->traits))
+        return;
     set(facts, ORIGIN_TORCHRUN, "PET_NNODES", "%u", answer->nodes);
     set(facts, ORIGIN_TORCHRUN, "PET_NODE_RANK", "%u", answer->node_rank);
     set(facts, ORIGIN_TORCHRUN, "PET_MASTER_ADDR", "%s", answer->master_address);
     /* Such steps may also count on torchrun's default port. */
     if (!(task->traits & TRAIT_OWN_MASTER && answer->nodes < task->job_nodes))
         set(facts, ORIGIN_TORCHRUN, "PET_MASTER_PORT", "%u", answer->port + PORT_MASTER);
-    if (task->gpus)
-        set(facts, ORIGIN_TORCHRUN, "PET_NPROC_PER_NODE", "%u", report_usable_gpus(task));
     /* c10d's host knows itself only by what its name resolves to. Should the endpoint be another
      * node, this one serves a store that nobody calls. */
     if (answer->node_rank == 0 && !name_resolves_to_endpoint(facts))

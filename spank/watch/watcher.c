@@ -3,6 +3,7 @@
 #include "spank/step/outcome.h"
 #include "spank/watch/beacon.h"
 #include "spank/watch/ender.h"
+#include "spank/watch/lookout.h"
 #include "spank/watch/pace.h"
 #include "spank/watch/ranks.h"
 #include "spank/watch/signals.h"
@@ -37,6 +38,7 @@ static struct {
     bool is_released, is_ending, cannot_end;
     uint32_t exit_code; /* that the hub has given, or 0 */
     struct ender ender;
+    struct lookout lookout;
     sigjmp_buf rescue;
 } self = {.beacon = -1};
 
@@ -136,6 +138,8 @@ static void tick(void)
 {
     self.ticked_at = pace_now();
     ranks_tick(self.ranks);
+    if (self.is_welcome && self.hub.fd >= 0 && !self.ended_at && !self.is_ending)
+        lookout_tick(&self.lookout, self.orders, &self.hub);
     if (self.beacon < 0)
         self.beacon = beacon_open(self.orders->step);
     look_for_slurmstepd();

@@ -56,7 +56,7 @@ workers() {
 @test "torchrun's flags for another number of nodes, or for localhost, are refused at once" {
     for way in "${WAYS[@]}"; do
         use "$way"
-        capture start -N2 -- torchrun --nnodes=1 train.py
+        capture start -N2 -- torchrun --nnodes=1 --node-rank=1 train.py
         assert_refused 'on 2 nodes' 'Delete --nnodes'
         capture start -N1 -- torchrun --nnodes 2 train.py
         assert_refused 'on 1 node.' 'Delete --nnodes'

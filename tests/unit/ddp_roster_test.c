@@ -1,7 +1,7 @@
 /* From reports to a verdict, and what is said on the way. */
 #include "spank/base/hostlist.h"
-#include "spank/step/command.h"
 #include "spank/step/roster.h"
+#include "spank/step/traits.h"
 #include "spank/step/variables.h"
 #include "tests/unit/ddp_fixtures.h"
 
@@ -132,7 +132,7 @@ static void torchrun_is_warned_of_gpus_that_it_cannot_see(void **state)
     (void)state;
     node.gpus = 4;
     node.visible_gpus = 1;
-    node.command = COMMAND_TORCHRUN;
+    node.traits = TRAIT_LAUNCHER;
     open_roster(false);
     submit(node, "");
     assert_contains(said, "sees 1 of its 4 GPUs");

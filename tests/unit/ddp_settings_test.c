@@ -1,5 +1,4 @@
 /* Options, site arguments, networks and command lines. */
-#include "spank/step/command.h"
 #include "spank/step/pmix_rule.h"
 #include "tests/unit/ddp_fixtures.h"
 
@@ -193,56 +192,6 @@ static void the_best_address_on_a_network_is_chosen(void **state)
     }
 }
 
-static void commands_are_classified_by_what_they_run(void **state)
-{
-    const struct {
-        enum command kind;
-        char *words[8];
-    } cases[] = {
-        {COMMAND_PLAIN, {NULL}},
-        {COMMAND_PLAIN, {"python", "train.py"}},
-        {COMMAND_PLAIN, {"python", "-u"}},
-        {COMMAND_LAUNCHER, {"which", "torchrun"}},
-        {COMMAND_LAUNCHER, {"env", "python", "train.py", "--launcher", "torchrun"}},
-        {COMMAND_LAUNCHER, {"bash", "-c", "torchrun train.py"}},
-        {COMMAND_LAUNCHER, {"ddp-run", "corenet-train", "--ddp.rank", "{DDP_GPU_RANK}"}},
-        {COMMAND_TORCHRUN, {"/venv/bin/torchrun", "train.py", "--standalone"}},
-        {COMMAND_TORCHRUN,
-         {"apptainer", "exec", "--nv", "a.sif", "torchrun", "-m", "x", "--standalone"}},
-        {COMMAND_TORCHRUN, {"python3.11", "-u", "-m", "torch.distributed.run", "--nnodes"}},
-        {COMMAND_TORCHRUN, {"torchrun", "--rdzv_backend", "c10d", "--rdzv-endpoint=a:1", "t.py"}},
-        {COMMAND_TORCHRUN, {"torchrun", "--rdzv-backend=static", "-"}},
-        {COMMAND_TORCHRUN, {"python", "-m", "torch.distributed.launch", "t.py", "--node_rank=0"}},
-        {COMMAND_TORCHRUN, {"ddp-run", "torchrun", "--node_rank", "{NODE_RANK}", "t.py"}},
-        {COMMAND_TORCHRUN, {"torchrun", "--node-rank=0", "--rdzv-backend=etcd", "t.py"}},
-        {COMMAND_TORCHRUN, {"torchrun", "--nnodes=2", "--master_addr", "localhost-2", "t.py"}},
-        {COMMAND_TORCHRUN, {"torchrun", "--nnodes", "{NNODES}", "--master-addr={MASTER_ADDR}"}},
-        {COMMAND_TORCHRUN, {"torchrun", "--nnodes=4", "--master-addr=a", "t.py"}},
-        {COMMAND_TORCHRUN, {"torchrun", "--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=a"}},
-        {COMMAND_TORCHRUN, {"torchrun", "--master-addr=localhost", "--rdzv-endpoint=a:1"}},
-        {COMMAND_TORCHRUN_OTHER_SIZE, {"torchrun", "--nnodes", "1", "--master-addr=a"}},
-        {COMMAND_TORCHRUN_OTHER_SIZE, {"torchrun", "--nnodes=4", "t.py"}},
-        {COMMAND_TORCHRUN_LOOPBACK, {"torchrun", "--master_addr", "127.0.0.1", "t.py"}},
-        {COMMAND_TORCHRUN_LOOPBACK,
-         {"torchrun", "--rdzv-backend=c10d", "--rdzv-endpoint=localhost:0"}},
-        {COMMAND_TORCHRUN_FIRST_NODE, {"torchrun", "--node-rank=0", "t.py"}},
-        {COMMAND_TORCHRUN_FIRST_NODE, {"torchrun", "--node_rank", "0", "--rdzv_backend=static"}},
-        {COMMAND_TORCHRUN_STANDALONE, {"torchrun", "-r3", "--nproc_per_node", "4", "--standalone"}},
-        {COMMAND_TORCHRUN_STANDALONE, {"uv", "run", "torchrun", "--no_python", "--standalone"}},
-        {COMMAND_TORCHRUN_NO_ENDPOINT, {"torchrun", "--rdzv-backend=c10d", "--rdzv-endpoint", ""}},
-        {COMMAND_TORCHRUN_NO_ENDPOINT,
-         {"torchrun", "--rdzv_back", "c10d", "t.py", "--rdzv-endpoint=a"}},
-    };
-    (void)state;
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        int count = 0;
-        while (count < 8 && cases[i].words[count])
-            count++;
-        assert_int_equal(i * 10 + command_classify(count, cases[i].words, 2),
-                         i * 10 + cases[i].kind);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,7 +203,6 @@ int main(void)
         cmocka_unit_test(wrong_site_arguments_are_named),
         cmocka_unit_test(pmix_is_not_implied_where_it_hangs_srun),
         cmocka_unit_test(the_best_address_on_a_network_is_chosen),
-        cmocka_unit_test(commands_are_classified_by_what_they_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,8 +14,8 @@ $(BUILD)/tests/libnccl.so.2: $(call objects,tests/watch/nccl.c)
 
 test-programs: $(BUILD)/tests/libnccl.so.2 $(BUILD)/tests/hang-mpi $(BUILD)/tests/spank_container.so
 
-$(patsubst %,$(BUILD)/tests/%_test,hang outcome): $(DDP_CORE)
 $(BUILD)/tests/writing_test: $(DDP_CORE) $(call objects,spank/watch/writing.c)
+$(patsubst %,$(BUILD)/tests/%_test,hang launch outcome): $(DDP_CORE)
 $(BUILD)/tests/bulletin_fuzz: MODULE_LIBS = -ljansson
 $(BUILD)/tests/bulletin_fuzz: $(DDP_CORE) $(HUB_OBJECTS)
 

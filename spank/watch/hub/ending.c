@@ -1,6 +1,7 @@
 #include "spank/watch/hub/ending.h"
 
 #include "spank/watch/hub/losses.h"
+#include "spank/watch/hub/referee.h"
 #include "spank/watch/pace.h"
 
 #include <signal.h>
@@ -142,7 +143,11 @@ static bool explain_failure(struct ending *ending, const struct task **first)
         text_append(outcome.text, sizeof outcome.text, ", together with its watcher");
     outcome.exit_code = outcome_exit_code((*first)->end.sample.status);
     ending->failures++;
-    conclude(ending, &outcome, ending->orders->on_failure == ON_FAILURE_END);
+    bool is_ours_to_end = ending->orders->on_failure == ON_FAILURE_END;
+    bool goes_on = is_ours_to_end && referee_lets_go_on(table);
+    if (goes_on)
+        text_append(outcome.text, sizeof outcome.text, "; the other launchers go on");
+    conclude(ending, &outcome, is_ours_to_end && !goes_on);
     return true;
 }
 
@@ -171,7 +176,8 @@ static bool judge_failures(struct ending *ending, const struct task **first)
     if (name_lost_nodes(ending, 1) ||
         (ending->outcome.cause == CAUSE_LOST_NODE && !ending->failures)) {
         ending->failures++;
-        ending->ends_step |= ending->orders->on_failure == ON_FAILURE_END && !was_signalled(ending);
+        ending->ends_step |= ending->orders->on_failure == ON_FAILURE_END &&
+                             !was_signalled(ending) && !referee_lets_go_on(table);
         EACH_TASK (table, task)
             ending_catch_up(ending, task);
         return true;

@@ -2,6 +2,7 @@
 
 #include "spank/exchange/retry_client.h"
 #include "spank/watch/hub/ending.h"
+#include "spank/watch/hub/referee.h"
 #include "spank/watch/pace.h"
 
 #include <errno.h>
@@ -46,6 +47,7 @@ struct hub {
     struct stall stall;
     struct ending ending;
     struct retry_client retry;
+    struct referee referee;
     int64_t advanced_at, greeted_at;
     bool srun_is_gone, srun_is_done, has_told_retry;
 };
@@ -208,7 +210,9 @@ static int advance(struct hub *hub)
     see_to_visitors(hub);
     if (ending_advance(&hub->ending) || hub->visitor_count)
         return ENDING_TICK;
-    if (!ending_has_begun(&hub->ending) && stall_advance(&hub->stall, &outcome))
+    if (!ending_has_begun(&hub->ending) &&
+        (referee_advance(&hub->referee, &hub->table, &hub->journal, &outcome) ||
+         stall_advance(&hub->stall, &outcome)))
         ending_impose(&hub->ending, &outcome);
     return hub->stall.now.since ? STALL_TICK : IDLE_TICK;
 }

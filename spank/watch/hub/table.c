@@ -70,6 +70,10 @@ void table_take(struct table *table, struct task *task, const struct bulletin *b
     } else if (bulletin->kind == BULLETIN_PONG) {
         task->pinged_at = 0;
         table->answered_at = pace_now();
+    } else if (bulletin->kind == BULLETIN_DOINGS) {
+        task->doings = bulletin->doings;
+        task->signs |= bulletin->doings.signs;
+        table->doings_changed = true;
     } else if (bulletin->kind == BULLETIN_ORPHANED) {
         task->is_orphan = true;
     } else if (bulletin->kind == BULLETIN_RESIGNED) {

@@ -23,6 +23,8 @@ struct task {
     char node[NODE_NAME_SIZE];
     struct channel *channel; /* NULL unless it is connected */
     struct entry *slots, end;
+    struct doings doings;
+    uint32_t signs; /* all that its doings have shown */
     uint32_t slot_count, looked;
     int64_t pinged_at; /* 0 once it has answered */
     int64_t lost_at;
@@ -34,8 +36,8 @@ struct table {
     uint32_t count, greeted;
     uint32_t look;
     int64_t looked_at, pinged_at, answered_at;
-    bool writing_changed; /* for its reader to clear */
-    bool keeps_stacks;    /* of workers that a launcher kills because another gave up waiting */
+    bool writing_changed, doings_changed; /* for their readers to clear */
+    bool keeps_stacks; /* of workers that a launcher kills because another gave up waiting */
     struct rank_row *rows;
     size_t row_count;
 };
