@@ -146,7 +146,12 @@ static void print_notices(const struct update *update, const struct report *task
 bool environment_apply(const struct environment *environment, const struct report *task,
                        const struct answer *answer, struct problem *problem)
 {
-    if (task->traits & TRAIT_SHELL)
+    if (task->traits & TRAIT_PART)
+        dprintf(STDERR_FILENO,
+                "ddp: notice: the step on %s is part of a group that your own "
+                "MASTER_ADDR describes, and gets no variables\n",
+                task->node);
+    if (task->traits & TRAITS_UNTOUCHED)
         return true;
     struct update update = {.ledger.environment = environment};
     struct values values, others;

@@ -154,7 +154,8 @@ static void print_all(FILE *log, const struct report *const *nodes, const struct
     print_table(log, nodes, answer->nodes);
     fputs(nodes[0]->traits & TRAIT_SHELL
               ? "ddp: an interactive shell is no rank, and gets no variables\n"
-              : "ddp: rank 0's variables, by origin\n",
+          : nodes[0]->traits & TRAIT_PART ? "ddp: the step keeps your own variables\n"
+                                          : "ddp: rank 0's variables, by origin\n",
           log);
     for (enum origin origin = 0; origin < ORIGIN_COUNT; origin++) {
         char name[32];

@@ -259,15 +259,18 @@ static uint32_t scan_command(char *command)
 {
     char *words[SCRIPT_WORDS_MOST], *word;
     int count = 0;
-    while (count < SCRIPT_WORDS_MOST && (word = strsep(&command, " \t\r\"'")) && *word != '#')
+    while (count < SCRIPT_WORDS_MOST && (word = strsep(&command, " \t\r")) && *word != '#') {
+        /* The line may be the value of a variable. */
+        word = !count && strchr(word, '=') ? strchr(word, '=') + 1 : word;
         if (*word && (count || launch_is_named(word)))
             words[count++] = word;
+    }
     struct launch launch;
     launch_read(count, words, NULL, &launch);
     if (count < 2 || !launch.launcher)
         return 0;
-    bool has_own_venue = launch.own & (1U << SETTING_STANDALONE | 1U << SETTING_HOST |
-                                       1U << SETTING_ENDPOINT | 1U << SETTING_BACKEND);
+    bool has_own_venue =
+        launch.own & (1U << SETTING_STANDALONE | 1U << SETTING_HOST | 1U << SETTING_ENDPOINT);
     bool is_alone = launch_has_own(&launch, SETTING_NODES)
                         ? launch.most == 1
                         : has_own_venue && venue_is_loopback(&launch.venue);
@@ -277,9 +280,13 @@ static uint32_t scan_command(char *command)
 uint32_t launch_scan_script(const char *text)
 {
     uint32_t found = 0;
-    char *copy = strdup(text), *rest = copy;
-    for (char *at = copy; at && (at = strstr(at, "\\\n"));)
-        memset(at, ' ', 2);
+    char *copy = calloc(1, strlen(text) + 1), *rest = copy;
+    for (char *end = copy; end && *text; text++) {
+        if (text_starts_with(text, "\\\n"))
+            text++;
+        else if (*text != '"' && *text != '\'')
+            *end++ = *text;
+    }
     while (rest)
         found |= scan_command(strsep(&rest, "\n;&|"));
     free(copy);

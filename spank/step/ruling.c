@@ -224,7 +224,11 @@ static enum ruling explain_wait(const struct step *step)
     }
     if (!step->all_stuck || !launch->venue.port)
         return RULING_NONE;
-    if (compare_parties(first, last) != 0) {
+    struct party party = {0};
+    next_party(step, &party);
+    if (party.end < step->end) {
+        if (party.tasks >= launch->least)
+            return RULING_NONE;
         fail(problem, "%s on %s waits at ", launcher->name, first->node);
         describe_meeting(first, problem);
         text_append(problem->text, sizeof problem->text, ", but on %s at ", last->node);

@@ -118,6 +118,32 @@ static bool cleans_every_container(const struct environment *environment)
     return on;
 }
 
+static bool counts_job_nodes(const struct report *report, const struct environment *environment,
+                             const char *rank, const char *size)
+{
+    uint32_t number;
+    return text_number(environment_get(environment, size), report->job_nodes, report->job_nodes,
+                       &number) &&
+           text_number(environment_get(environment, rank), 0, number - 1, &number);
+}
+
+/* A loop that starts a step on each node of the job. With our values, each would wait for itself.
+ */
+static bool is_part_of_users_group(const struct report *report,
+                                   const struct environment *environment, int count,
+                                   char *const *words)
+{
+    for (int i = 0; i < count; i++)
+        if (strstr(words[i], "{MASTER_ADDR}") && !strstr(words[i], "${MASTER_ADDR}"))
+            return false;
+    return report->world_size == 1 && report->job_nodes > 1 &&
+           *get_or(environment, "MASTER_ADDR", "") && !environment_get(environment, "DDP_RUN_ID") &&
+           ((report->traits & TRAIT_OWN_MASTER && report->traits & TRAIT_LAUNCHER &&
+             !report->launch.launcher) ||
+            counts_job_nodes(report, environment, "RANK", "WORLD_SIZE") ||
+            counts_job_nodes(report, environment, "NODE_RANK", "NNODES"));
+}
+
 void survey_command(struct report *report, const struct environment *environment, int count,
                     char *const *words)
 {
@@ -127,6 +153,8 @@ void survey_command(struct report *report, const struct environment *environment
         report->traits = (report->traits & ~(TRAIT_ALONE | TRAIT_JOINED)) | TRAIT_LAUNCHER;
         report->traits |= launch_asks_for_one_node(&report->launch) ? TRAIT_ALONE : TRAIT_JOINED;
     }
+    if (is_part_of_users_group(report, environment, count, words))
+        report->traits |= TRAIT_PART;
     uint32_t listed = traits_listed_gpus(count, words);
     if (report->traits & TRAIT_LAUNCHER && listed < report->visible_gpus)
         report->listed_gpus = listed;

@@ -14,6 +14,9 @@ enum { SCRIPT_MOST = 32 * 1024 };
 
 static const char *const shells[] = {"sh",   "bash", "dash", "zsh",    "ksh", "csh",
                                      "tcsh", "fish", "tmux", "screen", NULL};
+static const char *const master_flags[] = {"--master_addr",     "--master-addr",
+                                           "--rdzv_endpoint",   "--rdzv-endpoint",
+                                           "--main_process_ip", NULL};
 static const char *const runtimes[] = {"apptainer", "singularity", NULL};
 static const char *const wrappers[] = {"env",   "apptainer",  "singularity", "conda",
                                        "mamba", "micromamba", "pixi",        NULL};
@@ -44,7 +47,7 @@ static uint32_t scan(const char *line, size_t length, uint32_t traits)
             traits |= TRAIT_LAUNCHER;
         else if (is_one_of(basename(word), runtimes))
             traits |= TRAIT_CONTAINER;
-        else if (strcmp(word, "--master_addr") == 0 || strcmp(word, "--master-addr") == 0)
+        else if (is_one_of(word, master_flags))
             traits |= TRAIT_OWN_MASTER;
         else if (traits & TRAIT_CONTAINER && cleans(word))
             traits |= TRAIT_CLEAN_CONTAINER;

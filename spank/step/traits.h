@@ -9,14 +9,16 @@
 enum trait {
     TRAIT_SHELL = 1,            /* a shell that a person types into */
     TRAIT_LAUNCHER = 2,         /* starts workers, which inherit what the task has */
-    TRAIT_OWN_MASTER = 4,       /* has torchrun's --master-addr */
+    TRAIT_OWN_MASTER = 4,       /* has torchrun's --master-addr or --rdzv-endpoint */
     TRAIT_CONTAINER = 8,        /* runs Apptainer */
     TRAIT_CONTAINER_FIRST = 16, /* and nothing before it */
     TRAIT_CLEAN_CONTAINER = 32, /* which drops the environment */
     TRAIT_ALONE = 64,           /* starts a launcher with flags that keep it to its node */
     TRAIT_JOINED = 128,         /* starts one without such flags */
     TRAIT_COUNTS_GPUS = 256,    /* is given the variables for starting a process on each GPU */
-    TRAIT_ALL = 511
+    TRAIT_PART = 512,           /* one of several steps that the user's variables join */
+    TRAIT_ALL = 1023,
+    TRAITS_UNTOUCHED = TRAIT_SHELL | TRAIT_PART /* get no variables */
 };
 
 /* `alone`: the step has no other task. */

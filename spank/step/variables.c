@@ -236,7 +236,7 @@ void variables_compute(const struct report *task, const struct answer *answer,
     bool ipv6 = network_is_ipv6(answer->master_address);
     text_append(facts.host, sizeof facts.host, ipv6 ? "[%s]" : "%s", answer->master_address);
     values->count = 0;
-    if (task->traits & TRAIT_SHELL)
+    if (task->traits & TRAITS_UNTOUCHED)
         return;
     set_layout(&facts);
     set_rendezvous(&facts);
