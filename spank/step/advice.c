@@ -46,8 +46,8 @@ static struct doings foresee(const struct report *const *nodes, uint32_t count, 
 static bool launchers_can_meet(const struct report *const *nodes, uint32_t count,
                                struct problem *problem)
 {
-    struct doings *doings = calloc(count, sizeof *doings);
-    struct launch_row *rows = calloc(count, sizeof *rows);
+    struct doings *doings = calloc(count + 1, sizeof *doings);
+    struct launch_row *rows = calloc(count + 1, sizeof *rows);
     for (uint32_t i = 0; doings && rows && i < count; i++) {
         doings[i] = foresee(nodes, count, i);
         rows[i] = (struct launch_row){&doings[i], nodes[i]->node, nodes[i]->tasks, i};

@@ -5,7 +5,7 @@
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define EACH_ROW(step, row) \
-    for (const struct launch_row *row = (step)->rows; (row) < (step)->end; (row)++)
+    for (const struct launch_row *(row) = (step)->rows; (row) < (step)->end; (row)++)
 
 struct step {
     struct launch_row *rows, *end;
@@ -234,7 +234,8 @@ static enum ruling explain_wait(const struct step *step)
         text_append(problem->text, sizeof problem->text, ", but on %s at ", last->node);
         describe_meeting(last, problem);
         text_append(problem->text, sizeof problem->text, ". To meet, they need the same. %s",
-                    launcher->for_host);
+                    strcmp(launch->id, launch_of(last)->id) != 0 ? "Delete --rdzv-id"
+                                                                 : launcher->for_host);
         return RULING_APART;
     }
     EACH_ROW(step, row)

@@ -127,7 +127,7 @@ static bool explain_failure(struct ending *ending, const struct task **first)
     table_list_ranks(table, ending->failures ? first_task(table, NULL) : NULL);
     const struct rank_row *row = outcome_first_failure(table->rows, table->row_count);
     *first = first_task(table, row);
-    if (!row || ending->failures >= FAILURES_SHOWN)
+    if (!row || !*first || ending->failures >= FAILURES_SHOWN)
         return true;
     struct rank_row culprit = *row;
     culprit.sample.waits &= !ending->failures;

@@ -78,7 +78,7 @@ lose_agent() {
     touch stop
     conclude
     assert_contains 'finished in a world of 1'
-    assert_said 'on n2' SIGKILL 'the other launchers go on'
+    assert_said 'on n2' 'signal 9' 'the other launchers go on'
     assert_status 137
 }
 
