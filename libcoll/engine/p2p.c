@@ -321,6 +321,7 @@ void p2p_start(engine_t *engine, coll_request_t *request)
     part->throttled = part->envelope_transfer.pending = false;
     part->arrival = NULL;
     part->stream.chunks = part->stream.posted = part->stream.finished = 0;
+    part->stream.sends = false;
     p2p->pending++;
     if (call->signature.kind == CALL_SEND) {
         start_send(engine, request);

@@ -167,6 +167,7 @@ static void the_largest_set_of_variables_is_known_and_fits(void **state)
     task.gpus = task.visible_gpus = GPUS_MOST;
     task.profiles = PROFILE_ALL;
     task.tasks = 2;
+    task.attempt = 1;
     text_copy(task.net, sizeof task.net, "ib0");
     variables_compute(&task, &answer, &values);
     assert_true(values.count <= COUNT_OF(values.at));
