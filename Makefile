@@ -80,7 +80,8 @@ bench-setup: deps-bench
 include $(wildcard */module.mk */*/module.mk) .ci/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
-bench: $(BENCHMARKS)
+bench:
+	@MAKE='$(MAKE)' contrib/bench/run-all $(BUILD)/bench $(BENCHMARKS)
 
 # Installs into a scratch folder, to learn which files are ours.
 uninstall $(addprefix uninstall-,plugin ddp-run library): un%:

@@ -9,7 +9,7 @@ import libraries
 import pairing
 from jobs import BFLOAT16, Case, Job
 from pairing import Arena, Point, alternate, contenders, ratio, running
-from places import Place
+from places import Place, busy_loops
 from report import KIB, MIB, at_least, judge, number, points_table, size_text, table, verdict
 
 SIZES = [8, KIB, 64 * KIB, MIB, 16 * MIB, 128 * MIB]
@@ -44,19 +44,21 @@ class Comparison:
     def node(self) -> None:
         with self.jobs(NODE) as jobs:
             points = self.panels[str(NODE)] = self.series(str(NODE), jobs, SIZES)
-        judge(str(NODE), points, SIZES, 1.8, 1.2, {64 * KIB: 1.4, 16 * MIB: 1.4, 128 * MIB: 1.4})
+        judge(str(NODE), points, SIZES, 2.2, 1.7)
 
     def shared(self) -> None:
         title = f"{NODE}, coll_mem_alloc"
         with self.jobs(NODE) as jobs:
             points = self.series(title, jobs, SIZES[2:], Case(0, shared=True))
-        judge(title, points, SIZES[2:], 2.5, 2.0)
+        judge(title, points, SIZES[2:], 3.0, 2.0)
+        at_least(title, "ordinary buffers' time over it",
+                 min(point.ordinary or 0 for point in points.values()), 1.0)
 
     def tcp(self) -> None:
         title = "2 nodes, TCP"
         with self.jobs(TCP) as jobs:
             points = self.panels[title] = self.series(title, jobs, SIZES)
-        judge(title, points, SIZES, 1.05, 0.85)
+        judge(title, points, SIZES, 1.25, 1.0)
 
     def shaped(self) -> None:
         title = "3 nodes, 1 Gbit/s"
@@ -69,17 +71,38 @@ class Comparison:
         if 16 * MIB in points:
             at_least(title, "bus bandwidth over one stream's", points[16 * MIB].share or 0, 0.95)
 
-    def crowded(self) -> None:
-        place = Place(4, most_cores=2)
-        targets = {8: 1.5, MIB: 1.4, 16 * MIB: 1.4}
+    def on_two_cores(self, ranks: int, sizes: list[int], lowest: float) -> None:
+        place = Place(ranks, most_cores=2)
         with self.jobs(place) as jobs:
-            judge(str(place), self.series(str(place), jobs, [*targets]), [*targets], at=targets)
+            judge(str(place), self.series(str(place), jobs, sizes), sizes, lowest=lowest)
+
+    def crowded(self) -> None:
+        self.on_two_cores(4, [8, MIB, 16 * MIB], 1.7)
+
+    def three(self) -> None:
+        self.on_two_cores(3, [4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB], 1.2)
+
+    def busy(self) -> None:
+        for place in Place(4, most_cores=2), NODE:
+            title = f"{place}, beside busy loops"
+            with self.jobs(place, usual=True) as jobs, busy_loops(place):
+                racers = [job for job in jobs if job.library.name != "limit"]
+                judge(title, self.series(title, racers, [8]), [8], lowest=1.0)
 
     def collectives(self) -> None:
+        large = {"broadcast": (SIZES[4:], 1.1), "allgather": (SIZES[3:], 1.4),
+                 "alltoall": (SIZES[3:], 1.4)}
         with self.jobs(NODE, usual=True) as jobs:
             for name in "broadcast", "allgather", "reduce_scatter", "alltoall":
                 title = f"{name}, {NODE}"
-                judge(title, self.series(title, jobs, SIZES, Case(0, name)), SIZES, 1.2)
+                points = self.series(title, jobs, SIZES, Case(0, name))
+                judge(title, points, SIZES, 1.2)
+                if name in large:
+                    judge(title, points, large[name][0], lowest=large[name][1])
+            for name in "allgather", "alltoall":
+                title = f"{name}, {NODE}, coll_mem_alloc"
+                points = self.series(title, jobs, SIZES[3:], Case(0, name, shared=True))
+                judge(title, points, SIZES[3:], lowest=2.0)
 
     def uneven(self) -> None:
         with running(NODE, contenders(NODE, [key for key in self.peers if key != "gloo"],
@@ -135,8 +158,9 @@ class Comparison:
         table(f"Init to first result, {NODE}", ["", "ms"],
               ([name, number(ms)] for name, ms in found.items()))
         ours = max(ms for name, ms in found.items() if name.startswith("libcoll"))
-        if theirs := [ms for name, ms in found.items() if not name.startswith("libcoll")]:
-            at_least("Init to first result", "fastest MPI over ours", min(theirs) / ours, 1.0)
+        if theirs := {name: ms for name, ms in found.items() if not name.startswith("libcoll")}:
+            at_least("Init to first result", "fastest MPI over ours", min(theirs.values()) / ours,
+                     1.0, theirs)
 
     def memory(self) -> None:
         sizes, rows = self.sizes or SIZES, []
@@ -208,8 +232,9 @@ class Comparison:
                          *(f"{found:.2f}" for found in slower[:3]), "**cliff**" * cliff])
         table(f"Sweep, {place}", ["", "libcoll, µs", "Fastest peer over ours", "Odd count",
                                   "In place", "Time per byte over the row above", ""], rows)
-        verdict(f"Sweep, {place}", "no cliff", ", ".join(cliffs) or "none", not cliffs)
+        verdict(f"Sweep, {place}", "no cliff", ", ".join(cliffs) or "none", not cliffs,
+                {job.library.name for job in arena.peers if job.alive})
 
 
-SETTINGS = ["node", "shared", "tcp", "shaped", "crowded", "collectives", "uneven", "split",
-            "bfloat16", "reproducible", "init", "memory", "scaling", "sweep"]
+SETTINGS = ["node", "shared", "tcp", "shaped", "crowded", "three", "busy", "collectives",
+            "uneven", "split", "bfloat16", "reproducible", "init", "memory", "scaling", "sweep"]

@@ -71,9 +71,10 @@ class Job:
             listener.bind(env["BENCH_SOCKET"])
             listener.listen(self.size)
             for command in self.library.commands():
+                # No new session: the scheduler would share the cores between sessions first.
                 self.processes.append(subprocess.Popen(
                     command, env=env, cwd=self.folder.name, stdin=subprocess.DEVNULL, stdout=log,
-                    stderr=log, start_new_session=True))
+                    stderr=log, process_group=0))
             deadline = time.monotonic() + PATIENCE
             while len(self.ranks) < self.size:
                 if select.select([listener], [], [], 0.2)[0]:

@@ -79,10 +79,15 @@ def libcoll_over_pmix(place: Place) -> Library:
                    {"COLL_WIREUP": "pmix"})
 
 
-def limit(place: Place) -> Library:
-    two = replace(place, ranks=2, nodes=min(2, place.nodes))
-    meeting = [place.master, str(free_port())] if place.nodes > 1 else ["flags"]
-    return Library("limit", lambda: each_rank(two, [f"{WORKER}-limit", *meeting]))
+def limits(place: Place) -> list[Library]:
+    """In a node there is one for each way to copy."""
+    def limit(*arguments: str) -> Library:
+        two = replace(place, ranks=2, nodes=min(2, place.nodes))
+        return Library("limit", lambda: each_rank(two, [f"{WORKER}-limit", *arguments]))
+
+    if place.nodes > 1:
+        return [limit(place.master, str(free_port()))]
+    return [limit(way) for way in ("memcpy", "vectors", "streaming")]
 
 
 def over_ucx(library: Library, place: Place) -> list[Library]:

@@ -30,7 +30,8 @@ $(WORKER)-coll: $(call objects,contrib/bench/workers/coll.c) $(WORKER_OBJECTS) $
 	$(link)
 
 $(call objects,contrib/bench/workers/limit.c): MODULE_CFLAGS += -O3
-$(WORKER)-limit: $(call objects,contrib/bench/workers/limit.c) $(WORKER_OBJECTS)
+$(WORKER)-limit: $(call objects,contrib/bench/workers/limit.c $(wildcard libcoll/reduce/*.c)) \
+    $(WORKER_OBJECTS)
 	$(link)
 
 $(WORKER).so: MODULE_LIBS = -shared

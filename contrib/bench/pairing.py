@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Iterator
@@ -131,6 +131,7 @@ class Point:
     seconds: float
     rivals: dict[str, Rival]  # each peer under its best settings
     others: list[Rival]  # libcoll under other settings
+    ordinary: float | None  # with coll_mem_alloc: libcoll's time without it, over this one
     share: float | None  # the limit's time over libcoll's
     flag: float | None  # seconds for a flag exchange, which shows the machine's state
 
@@ -146,33 +147,37 @@ class Arena:
 
     def __init__(self, jobs: list[Job]) -> None:
         self.ours, *self.others = (job for job in jobs if job.library.name == "libcoll")
-        self.limit = next((job for job in jobs if job.library.name == "limit"), None)
+        self.limits = [job for job in jobs if job.library.name == "limit"]
         self.peers = [job for job in jobs if job.library.name not in ("libcoll", "limit")]
         self.jobs = jobs
 
-    def limits(self, case: Case) -> list[Entry]:
-        if not self.limit:
+    def bounds(self, case: Case) -> list[list[Entry]]:
+        """What a call cannot do without, each in all the ways that might be fastest."""
+        if not self.limits:
             return []
         if self.ours.place.shaped:
-            return [(self.limit, Case(case.count, "broadcast"))]
-        one_pass = [(self.limit, Case(case.count))] if case.collective == "allreduce" else []
-        return [(self.limit, FLAG), *one_pass]
+            return [[(self.limits[0], Case(case.count, "broadcast"))]]
+        copies = [(job, Case(case.count, shared=True)) for job in self.limits]
+        return [[(self.limits[0], FLAG)], *[copies] * (case.collective == "allreduce")]
 
     def measure(self, case: Case, seconds: float) -> Point:
         front, rest = screen(self.peers, case)
-        limits = self.limits(case)
-        times = alternate([(job, case) for job in (self.ours, *self.others, *front)] + limits,
-                          seconds, [(job, case) for job in rest])
+        bounds = self.bounds(case)
+        twin = [(self.ours, replace(case, shared=False))] * case.shared
+        times = alternate([(job, case) for job in (self.ours, *self.others, *front)] + twin
+                          + sum(bounds, []), seconds, [(job, case) for job in rest])
         ours = times[self.ours, case]
         found = {job: Rival(job.library, median(theirs), ratio(theirs, ours))
-                 for (job, _), theirs in times.items()}
+                 for (job, each), theirs in times.items() if each == case}
         peers = sorted((found[job] for job in self.peers if job in found), key=lambda r: -r.ratio)
-        shares = [ratio(times[entry], ours) for entry in limits if case.collective == "allreduce"]
-        flags = [median(times[entry]) for entry in limits if entry[1] == FLAG]
+        shares = [min(ratio(times[way], ours) for way in ways) for ways in bounds
+                  if case.collective == "allreduce"]
+        flags = [median(times[ways[0]]) for ways in bounds if ways[0][1] == FLAG]
         if case.bytes * self.ours.size >= HUGE // 4:
             self.release()
         return Point(median(ours), {rival.library.name: rival for rival in peers},
-                     [found[job] for job in self.others], max(shares, default=None),
+                     [found[job] for job in self.others],
+                     ratio(times[twin[0]], ours) if twin else None, max(shares, default=None),
                      max(flags, default=None))
 
     def release(self) -> None:
@@ -187,6 +192,6 @@ def contenders(place: Place, peers: list[str], also: list[str], baseline: Path |
     ours = libraries.libcoll(place)
     has_limit = place.shaped or (place.ranks == 2 and not place.crowded)
     return [ours, *(ours.having(text, libraries.words(text)) for text in also),
-            *libraries.baseline(place, baseline), *[libraries.limit(place)] * has_limit,
+            *libraries.baseline(place, baseline), *libraries.limits(place) * has_limit,
             *(library for key in peers for library in libraries.peer(key, place)
               if not (usual and library.allreduce_only))]

@@ -64,6 +64,18 @@ class Place:
 
 
 @contextlib.contextmanager
+def busy_loops(place: Place) -> Iterator[None]:
+    """A process that only computes on each of the place's cores, as a data loader does."""
+    with contextlib.ExitStack() as stack:
+        for cpu in set(place.cpus):
+            loop = stack.enter_context(subprocess.Popen(
+                ["setpriv", "--pdeathsig", "KILL", "taskset", "-c", str(cpu), "sh", "-c",
+                 "while :; do :; done"]))
+            stack.callback(loop.kill)
+        yield
+
+
+@contextlib.contextmanager
 def cluster(place: Place) -> Iterator[None]:
     """Provides the place's nodes, if it has several."""
     if place.nodes == 1:

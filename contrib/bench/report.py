@@ -43,6 +43,8 @@ def points_table(title: str, points: dict[int, Point]) -> None:
         rows.append(["**Its time over ours**", *(f"**{p.fastest.ratio:.2f}**" for p in found)])
     for others in zip(*(point.others for point in found)):
         rows.append([f"{others[0].library.label}, over ours", *(f"{o.ratio:.2f}" for o in others)])
+    if found[0].ordinary:
+        rows.append(["Ordinary buffers, over ours", *(f"{point.ordinary:.2f}" for point in found)])
     if found[0].share:
         rows.append(["Share of the limit", *(f"{point.share:.0%}" for point in found)])
     if found[0].flag:
@@ -50,26 +52,34 @@ def points_table(title: str, points: dict[int, Point]) -> None:
     table(title, ["", *map(size_text, points)], rows)
 
 
-def verdict(setting: str, target: str, measured: str, met: bool) -> None:
-    verdicts.append([setting, target, measured, "met" if met else "**missed**"])
+def verdict(setting: str, target: str, measured: str, met: bool,
+            against: Iterable[str] = ()) -> None:
+    """`against` names the peers that ran: a verdict says nothing about the others."""
+    verdicts.append([setting, target, measured, "met" if met else "**missed**",
+                     ", ".join(sorted(against))])
 
 
-def at_least(setting: str, what: str, value: float, least: float) -> None:
-    verdict(setting, f"{what} at least {least}", f"{value:.2f}", value >= least)
+def at_least(setting: str, what: str, value: float, least: float,
+             against: Iterable[str] = ()) -> None:
+    verdict(setting, f"{what} at least {least}", f"{value:.2f}", value >= least, against)
 
 
 def judge(setting: str, points: dict[int, Point], sizes: list[int], mean: float = 0,
-          lowest: float = 0, at: dict[int, float] | None = None) -> None:
-    """A target that needs a size which was not measured gets no verdict."""
-    ratios = {size: point.fastest.ratio for size, point in points.items() if point.rivals}
-    if ratios.keys() >= set(sizes):
-        if mean:
-            at_least(setting, "geometric mean", geometric_mean(ratios[s] for s in sizes), mean)
-        if lowest:
-            at_least(setting, "lowest ratio", min(ratios[s] for s in sizes), lowest)
-    for size, least in (at or {}).items():
-        if size in ratios:
-            at_least(setting, f"at {size_text(size)}", ratios[size], least)
+          lowest: float = 0) -> None:
+    """If some of the sizes were not measured, the others are judged one by one."""
+    found = {size: points[size] for size in sizes if size in points and points[size].rivals}
+    if len(found) < len(sizes):
+        for size, point in found.items() if lowest else []:
+            at_least(setting, f"at {size_text(size)}", point.fastest.ratio, lowest, point.rivals)
+        return
+    ratios = [point.fastest.ratio for point in found.values()]
+    against = set.intersection(*(set(point.rivals) for point in found.values()))
+    if mean:
+        at_least(setting, "geometric mean", geometric_mean(ratios), mean, against)
+    if lowest:
+        span = f"{size_text(sizes[0])} to {size_text(sizes[-1])}"
+        at_least(setting, span if sizes[1:] else f"at {size_text(sizes[0])}", min(ratios), lowest,
+                 against)
 
 
 def plot(path: Path, panels: dict[str, dict[int, Point]]) -> None:

@@ -8,8 +8,27 @@ compare() {
     run compare node --peers openmpi4
     assert_success
     assert_matches '^\| Open MPI 4 +\| [0-9]'
-    assert_matches '^\| 2 ranks in a node.* \| at 64 KiB at least 1.4 +\| [0-9.]+ +\| (met|\*\*missed\*\*)'
+    assert_matches '^\| 2 ranks in a node.* \| at 64 KiB at least 1.7 +\| [0-9.]+ +\| (met|\*\*missed\*\*) +\| Open MPI 4 +\|$'
     refute_contains 'left out'
+}
+
+@test "the comparison runs beside busy loops, and gives no verdict without a peer" {
+    run compare busy shared --peers none
+    assert_success
+    assert_matches '^## 4 ranks in a node.*, beside busy loops'
+    assert_matches '^\| Ordinary buffers, over ours +\| [0-9]'
+    refute_contains 'at 64 KiB at least'
+}
+
+@test "all benchmarks run before the misses are listed" {
+    cd "$BATS_TEST_TMPDIR"
+    printf '%s\n' 'slow: ; @echo "rate 1: MISSED"; false' 'broken: ; @false' \
+        'table: ; @echo "| a | **missed** |"' 'good: ; @echo "rate 2: met"' >Makefile
+    run env -u MAKEFLAGS "$ROOT/contrib/bench/run-all" logs slow broken table good
+    assert_failure
+    assert_contains $'rate 2: met\n\n== Missed or failed: 3\nslow: rate 1: MISSED\nbroken: failed; see logs/broken.log\ntable: | a | **missed** |'
+    run env -u MAKEFLAGS "$ROOT/contrib/bench/run-all" logs good
+    assert_success
 }
 
 @test "the comparison times a baseline, and the uneven calls" {

@@ -1,9 +1,13 @@
 /*
  * The least that the machine needs, for two ranks; its results are not reductions. In a node, a
- * barrier is one flag exchange and an allreduce one `a += b` pass. Between nodes, on one plain TCP
- * connection, an allreduce is an exchange of the buffers and a broadcast one stream.
+ * barrier is one flag exchange. An allreduce is a copy of the input to the output, on huge pages:
+ * however the ranks divide the work, each core must on average read and write that much. Between
+ * nodes, on one plain TCP connection, an allreduce is an exchange of the buffers and a broadcast
+ * one stream.
  */
 #include "contrib/bench/workers/worker.h"
+#include "libcoll/base/util.h"
+#include "libcoll/reduce/reduce.h"
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -12,20 +16,44 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 static int rank, connection;
 static atomic_uint *flags; /* both in one cache line, which then moves only once each way */
 
+static simd_level_t level;
+static void (*copy)(void *to, const void *from, size_t count);
+
+static void copy_by_memcpy(void *to, const void *from, size_t count)
+{
+    memcpy(to, from, count * sizeof(float));
+}
+
+/* The addition keeps the compiler from calling memcpy. */
 #ifdef __x86_64__
 __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 static void
-add(float *restrict a, const float *restrict b, size_t count)
+copy_by_vectors(void *restrict to, const void *restrict from, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        a[i] += b[i];
+        ((float *)to)[i] = ((const float *)from)[i] + 1;
+}
+
+static void copy_by_streaming(void *to, const void *from, size_t count)
+{
+    reduce_stream_copy(level, to, from, count * sizeof(float));
+}
+
+static void *huge_memory(size_t bytes)
+{
+    void *memory = aligned_alloc(2 * MIB, round_up(bytes, 2 * MIB));
+    if (!memory)
+        errx(1, "out of memory for a buffer of %zu bytes", bytes);
+    madvise(memory, round_up(bytes, 2 * MIB), MADV_HUGEPAGE);
+    return memory;
 }
 
 static void call_in_node(const call_t *c)
@@ -33,7 +61,7 @@ static void call_in_node(const call_t *c)
     static unsigned turn;
     if (c->collective != BARRIER) {
         if (c->send != c->recv)
-            add(c->recv, c->send, c->count);
+            copy(c->recv, c->send, c->count);
         return;
     }
     atomic_store_explicit(&flags[rank], ++turn, memory_order_release);
@@ -102,14 +130,18 @@ static void connect_ranks(const char *host, const char *port)
 int main(int argc, char **argv)
 {
     if (argc != 2 && argc != 3)
-        errx(2, "usage: worker-limit FILE | ADDRESS PORT");
+        errx(2, "usage: worker-limit memcpy | vectors | streaming | ADDRESS PORT");
     worker_begin();
     rank = worker_rank();
+    level = reduce_level(SIMD_AVX512);
+    copy = strcmp(argv[1], "memcpy") == 0    ? copy_by_memcpy
+           : strcmp(argv[1], "vectors") == 0 ? copy_by_vectors
+                                             : copy_by_streaming;
     if (argc == 2)
-        map_flags(argv[1]);
+        map_flags("flags");
     else
         connect_ranks(argv[1], argv[2]);
-    worker_serve(
-        &(library_t){rank, 2, argc == 2 ? call_in_node : call_over_tcp, ordinary_memory, free}, "");
+    worker_serve(&(library_t){rank, 2, argc == 2 ? call_in_node : call_over_tcp, huge_memory, free},
+                 "");
     return 0;
 }
