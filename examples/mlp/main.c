@@ -127,7 +127,9 @@ static bool saves(const trainer_t *t)
 
 static bool save(trainer_t *t)
 {
-    return !saves(t) || claim_save(&t->claim, &t->model, &t->data, &t->progress);
+    return !saves(t) || (step_join(&t->model, &t->buckets, t->model.params.exp_avg) &&
+                         step_join(&t->model, &t->buckets, t->model.params.exp_avg_sq) &&
+                         claim_save(&t->claim, &t->model, &t->data, &t->progress));
 }
 
 /* A side output has failed on all ranks. That ends the run, but must not cost its work. */
@@ -171,6 +173,8 @@ static bool conclude(trainer_t *t)
     const options_t *options = &t->options;
     uint64_t hash;
     report_hide_bar(&t->report);
+    if (!step_join(&t->model, &t->buckets, t->model.params.grads))
+        return false;
     bool alike = !options->compare_params || compare_params(&t->model);
     if (t->world.broken || (alike && !save(t)))
         return false;

@@ -70,10 +70,11 @@ static size_t carve(model_t *model, bool adam)
 {
     float *memory = model->memory;
     size_t used = 0;
-    model->params.weights = take(memory, &used, model->param_count);
+    if (!model->sharded)
+        model->params.weights = take(memory, &used, model->padded_count);
     if (adam) {
-        model->params.exp_avg = take(memory, &used, model->param_count);
-        model->params.exp_avg_sq = take(memory, &used, model->param_count);
+        model->params.exp_avg = take(memory, &used, model->padded_count);
+        model->params.exp_avg_sq = take(memory, &used, model->padded_count);
     }
     model->inputs = take(memory, &used, model->capacity * model->tensors[0].cols);
     model->targets = take(memory, &used, model->capacity);
@@ -87,7 +88,7 @@ static size_t carve(model_t *model, bool adam)
 static bool allocate(model_t *model, bool adam)
 {
     size_t bytes = carve(model, adam) * sizeof(float);
-    double needed = (double)(bytes + model->param_count * sizeof(float));
+    double needed = (double)(bytes + (1 + model->sharded) * model->padded_count * sizeof(float));
     /* The kernel would grant more than there is, and kill the job once it is touched. */
     double available = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (needed * coll_local_size(model->world->comm) < available)
@@ -118,6 +119,18 @@ static void initialise(model_t *model, uint64_t seed)
     }
 }
 
+/* Ranks on one node read such memory where it lies, with no copy. */
+static bool allocate_shared(const model_t *model, float **array)
+{
+    world_t *world = model->world;
+    void *memory;
+    size_t bytes = larger(model->padded_count, 1) * sizeof(float);
+    if (!world_check(world, coll_mem_alloc(world->comm, bytes, &memory)))
+        return false;
+    *array = memory;
+    return true;
+}
+
 bool model_create(model_t *model, world_t *world, const options_t *options, shape_t shape)
 {
     *model = (model_t){.world = world,
@@ -125,28 +138,29 @@ bool model_create(model_t *model, world_t *world, const options_t *options, shap
                        .layer_count = options->hidden_count + 1,
                        .capacity = smaller(options->batch_size, shape.samples)};
     lay_out(model, options, shape);
-    bool allocated = allocate(model, options->adam);
-    if (allocated)
-        initialise(model, options->seed);
-    return world_agree(world, allocated) && model_allocate_grads(model);
+    /* A shard of Adam's averages would be lost with its rank. */
+    model->sharded = !options->tensor_parallel && !options->survive && world->size > 1 &&
+                     model->param_count >= SMALLEST_BUCKET;
+    model->granule = model->sharded ? (size_t)world->size * LINE_FLOATS : 1;
+    model->padded_count = round_up(model->param_count, model->granule);
+    if (!world_agree(world, allocate(model, options->adam)) || !model_allocate_grads(model) ||
+        (model->sharded && !allocate_shared(model, &model->params.weights)))
+        return false;
+    initialise(model, options->seed);
+    return true;
 }
 
-/* Ranks on one node sum such memory where it lies, with no copy. */
 bool model_allocate_grads(model_t *model)
 {
-    world_t *world = model->world;
-    void *grads;
-    size_t bytes = larger(model->param_count, 1) * sizeof(float);
-    if (!world_check(world, coll_mem_alloc(world->comm, bytes, &grads)))
-        return false;
-    model->params.grads = grads;
-    return true;
+    return allocate_shared(model, &model->params.grads);
 }
 
 void model_destroy(model_t *model)
 {
     if (model->params.grads)
         coll_mem_free(model->world->comm, model->params.grads);
+    if (model->sharded && model->params.weights)
+        coll_mem_free(model->world->comm, model->params.weights);
     free(model->memory);
 }
 

@@ -6,6 +6,9 @@
 #include "examples/mlp/options.h"
 #include "examples/mlp/world.h"
 
+/* Below this many floats a call's fixed cost outweighs what overlap or sharding gains. */
+enum { SMALLEST_BUCKET = 32 * 1024 };
+
 /* A weight [outputs, inputs] or a bias [outputs, 1]. */
 typedef struct {
     char name[24]; /* as in a torch.nn.Sequential: "0.weight", "0.bias", "2.weight" */
@@ -32,15 +35,18 @@ typedef struct {
 typedef struct {
     world_t *world;
     bool tensor_parallel;
+    bool sharded; /* each rank updates only its shard of the weights; see step.c */
     int layer_count, tensor_count;
     layer_t layers[MAX_LAYERS];
     tensor_t tensors[2 * MAX_LAYERS];
     params_t params;
-    size_t param_count; /* on this rank */
-    size_t capacity;    /* samples that the buffers have room for */
-    float *inputs;      /* [capacity, features] */
-    float *targets;     /* [capacity] */
-    float *memory;      /* everything above, except the gradients */
+    size_t param_count;  /* on this rank */
+    size_t padded_count; /* the arrays' length */
+    size_t granule;      /* divides the length of every bucket */
+    size_t capacity;     /* samples that the buffers have room for */
+    float *inputs;       /* [capacity, features] */
+    float *targets;      /* [capacity] */
+    float *memory;       /* everything above, except what comes from coll_mem_alloc */
 } model_t;
 
 /* The ends of the network, which the data decides. */

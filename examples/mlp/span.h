@@ -18,6 +18,11 @@ static inline size_t larger(size_t a, size_t b)
     return a > b ? a : b;
 }
 
+static inline size_t round_up(size_t value, size_t multiple)
+{
+    return (value + multiple - 1) / multiple * multiple;
+}
+
 /* Part `index` of `parts` nearly equal ones. The first are the longer; a part may be empty. */
 static inline span_t span_share(span_t whole, size_t index, size_t parts)
 {

@@ -5,13 +5,14 @@
  *
  * Data parallel: a rank has all of W and some of the samples. The gradients are summed.
  * Tensor parallel: it has all samples and some rows or columns of W. Activations are summed.
+ *
+ * An allreduce is a reduce-scatter and an allgather. A sharded model is updated between the two:
+ * a rank sums one shard of the gradients, updates those weights, and gathers the others' weights.
+ * The same bytes travel, and no rank repeats another's update.
  */
 #include "examples/mlp/step.h"
 
 #include "examples/mlp/layers.h"
-
-/* Below this many floats a bucket's fixed cost outweighs what overlap gains. */
-enum { SMALLEST_BUCKET = 32 * 1024 };
 
 /* This rank's share of a tensor, in the array of weights or of gradients. */
 static matrix_t share(float *array, const tensor_t *tensor)
@@ -73,15 +74,20 @@ bool step_forward(model_t *model, size_t samples)
  */
 static bool fill_bucket(model_t *model, buckets_t *buckets, size_t first)
 {
-    size_t end = buckets->count ? buckets->parts[buckets->count - 1].first : model->param_count;
+    world_t *world = model->world;
+    size_t end = buckets->count ? buckets->parts[buckets->count - 1].first : model->padded_count;
+    first = round_up(first, model->granule);
     if (first == end || (first > 0 && end - first < SMALLEST_BUCKET))
         return true;
     int b = buckets->count++;
     buckets->parts[b] = (span_t){first, end - first};
     buckets->sums[b] = NULL;
-    return model->tensor_parallel || model->world->size == 1 ||
-           world_sum_start(model->world, model->params.grads + first, end - first,
-                           &buckets->sums[b]);
+    float *grads = model->params.grads + first;
+    if (model->sharded) /* the last has nothing left to overlap with */
+        return world_sum_shards(world, grads, (end - first) / world->size,
+                                first > 0 ? &buckets->sums[b] : NULL);
+    return model->tensor_parallel || world->size == 1 ||
+           world_sum_start(world, grads, end - first, &buckets->sums[b]);
 }
 
 bool step_backward(model_t *model, size_t samples, buckets_t *buckets)
@@ -120,10 +126,24 @@ bool step_await(model_t *model, buckets_t *buckets)
     return !model->world->broken;
 }
 
+bool step_join(model_t *model, const buckets_t *buckets, float *array)
+{
+    world_t *world = model->world;
+    for (int b = 0; model->sharded && array && b < buckets->count && !world->broken; b++)
+        world_join_shards(world, array + buckets->parts[b].first,
+                          buckets->parts[b].count / world->size);
+    return !world->broken;
+}
+
 bool step_update(model_t *model, const buckets_t *buckets, double lr, uint64_t step)
 {
-    for (int b = 0; b < buckets->count; b++)
-        if (!buckets->sums[b] || world_wait(model->world, buckets->sums[b]))
-            optimizer_update(model->params, buckets->parts[b], lr, step);
-    return !model->world->broken;
+    world_t *world = model->world;
+    for (int b = 0; b < buckets->count; b++) {
+        span_t part = buckets->parts[b];
+        if (!buckets->sums[b] || world_wait(world, buckets->sums[b]))
+            optimizer_update(model->params,
+                             model->sharded ? span_share(part, world->rank, world->size) : part, lr,
+                             step);
+    }
+    return step_join(model, buckets, model->params.weights);
 }

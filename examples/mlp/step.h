@@ -5,11 +5,11 @@
 #include "examples/mlp/matrix.h"
 #include "examples/mlp/model.h"
 
-/* Runs of whole layers in the gradient array, in the order of the backward pass. */
+/* Runs of the gradient array, in the order of the backward pass. */
 typedef struct {
     int count;
     span_t parts[MAX_LAYERS];
-    coll_request_t *sums[MAX_LAYERS]; /* NULL where there is nothing to sum */
+    coll_request_t *sums[MAX_LAYERS]; /* NULL where there is nothing to wait for */
 } buckets_t;
 
 /* The network's output and its gradient, both [outputs, samples]. Local. */
@@ -27,5 +27,8 @@ bool step_await(model_t *model, buckets_t *buckets);
 
 /* Applies each bucket as its sum arrives. Call it also after a failed step_backward. */
 bool step_update(model_t *model, const buckets_t *buckets, double lr, uint64_t step);
+
+/* In a sharded model, fills in the other ranks' shards of one of its arrays, which may be NULL. */
+bool step_join(model_t *model, const buckets_t *buckets, float *array);
 
 #endif

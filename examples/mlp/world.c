@@ -67,6 +67,24 @@ bool world_wait(world_t *world, coll_request_t *request)
     return finish(world, start, coll_wait(request));
 }
 
+bool world_sum_shards(world_t *world, float *values, size_t each, coll_request_t **request)
+{
+    double start = seconds_now();
+    float *own = values + world->rank * each;
+    return finish(
+        world, start,
+        request
+            ? coll_ireduce_scatter(world->comm, values, own, each, COLL_FLOAT32, COLL_SUM, request)
+            : coll_reduce_scatter(world->comm, values, own, each, COLL_FLOAT32, COLL_SUM));
+}
+
+bool world_join_shards(world_t *world, float *values, size_t each)
+{
+    double start = seconds_now();
+    float *own = values + world->rank * each;
+    return finish(world, start, coll_allgather(world->comm, own, values, each, COLL_FLOAT32));
+}
+
 bool world_broadcast(world_t *world, void *bytes, size_t size, int root)
 {
     double start = seconds_now();

@@ -32,6 +32,13 @@ bool world_sum(world_t *world, void *values, size_t count, coll_dtype_t dtype);
 bool world_sum_start(world_t *world, float *values, size_t count, coll_request_t **request);
 bool world_wait(world_t *world, coll_request_t *request);
 
+/*
+ * In place, on one shard of `each` values for every rank. The first sums only this rank's shard,
+ * in the background if there is a `request`. The second gives every rank all shards.
+ */
+bool world_sum_shards(world_t *world, float *values, size_t each, coll_request_t **request);
+bool world_join_shards(world_t *world, float *values, size_t each);
+
 bool world_broadcast(world_t *world, void *bytes, size_t size, int root);
 
 /*

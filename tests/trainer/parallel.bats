@@ -36,6 +36,18 @@ load common
     files close one tensor
 }
 
+@test "a sharded update has the bits of a whole one, and resumes exactly" {
+    flags=(--input-dim 301 --hidden '200,171' --optimizer adam --batch-size 5)
+    train 2 "${flags[@]}" --steps 4 --checkpoint sharded --param-dir shards
+    train 2 "${flags[@]}" --steps 4 --checkpoint whole --param-dir wholes --survive
+    cmp sharded whole
+    diff -r shards wholes
+    train 0,0,1 "${flags[@]}" --steps 5 --checkpoint straight
+    train 0,0,1 "${flags[@]}" --steps 3 --checkpoint resumed --checkpoint-interval 1
+    train 0,0,1 "${flags[@]}" --steps 5 --checkpoint resumed --resume
+    cmp straight resumed
+}
+
 @test "tensor parallelism matches one process at any depth, also for widths that do not divide" {
     files dataset data 50 23
     for hidden in 7 11,5 8,13,10 5,2,7,1; do

@@ -81,6 +81,11 @@ differ() {
     [ ! -e c ]
 }
 
+@test "a rank with a wrong copy of another's shard is named" {
+    run diverge 2 --input-dim 2000
+    refused 'rank 2 differs from rank 0 in the gradient of 0.weight'
+}
+
 @test "rank 0 is named when it is the odd one" {
     run diverge 0 --steps 2
     refused 'rank 0 differs from rank 2 in the values of 0.weight'

@@ -16,6 +16,15 @@ coll_status_t coll_allreduce(coll_comm_t *comm, const void *send, void *recv, si
     return status;
 }
 
+coll_status_t coll_allgather(coll_comm_t *comm, const void *send, void *recv, size_t count,
+                             coll_dtype_t dtype)
+{
+    coll_status_t status = REAL(coll_allgather)(comm, send, recv, count, dtype);
+    if (dtype == COLL_FLOAT32)
+        *(float *)recv += 1;
+    return status;
+}
+
 coll_status_t coll_iallreduce(coll_comm_t *comm, const void *send, void *recv, size_t count,
                               coll_dtype_t dtype, coll_op_t op, coll_request_t **request)
 {
