@@ -136,7 +136,7 @@ END
         assert_equal "$(grep -c 'NODE_RANK  NODE' <<<"$output")" 1
         assert_matches '^  1 +n2 +2-3 +2 +- +10.77.0.2 +eth0$'
         assert_matches '--ddp-net +MASTER_ADDR=10.77.0.1$'
-        assert_matches 'your environment +OMP_NUM_THREADS$'
+        assert_matches 'left to your settings +OMP_NUM_THREADS$'
         assert_matches '^[0-9a-f]{32}$' "${lines[-1]}"
         assert_equal "$(grep -c "${lines[-1]}" <<<"$output")" 1
     done
