@@ -21,7 +21,8 @@ static bool take_word(const char **text, const char *words)
 {
     size_t length = 0;
     char word[16];
-    for (char c; length < sizeof word - 1 && (c = (*text)[length] | 0x20) >= 'a' && c <= 'z';)
+    for (char c;
+         length < sizeof word - 1 && (c = (char)((*text)[length] | 0x20)) >= 'a' && c <= 'z';)
         word[length++] = c;
     word[length] = ' ';
     for (; *words; words = strchr(words, ' ') + 1) {

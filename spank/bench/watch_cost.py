@@ -3,6 +3,10 @@
 Step times vary by more than the target, so this counts the processor time of the watcher and its
 stack readers, as if the rank had lost all of it.
 """
+
+# Parts of PyTorch have no annotations.
+# mypy: allow-untyped-calls
+
 import os
 import pathlib
 import sys
