@@ -26,8 +26,8 @@ def send(connection, *fields):
 def send_sample(connection, rank):
     age, waits = int((time.time() - start) * 1000), int(rank != guilty)
     place = "main (train.py:9)" if waits else "nap (train.py:3)"
-    send(connection, SAMPLE, 0, "", rank, 1, 2, waits, 1, age * waits, 2**32 - 1, age, age, 0, 0, "",
-         5 * waits, place, "recv" * waits, place, *[""] * 6)
+    send(connection, SAMPLE, 0, "", rank, 1, 2, waits, 1, age * waits, 2**32 - 1, age, age, 0, 0,
+         "", 5 * waits, place, "recv" * waits, place, *[""] * 6)
 
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (tasks + 100, tasks + 100))

@@ -3,9 +3,9 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
 
-echo data >set
+echo data >data
 srun --overlap sleep 600 &
-srun --overlap cp set /dev/shm/set
-srun --overlap --export=NONE /bin/sh -c 'read -r word </dev/shm/set; echo "result: $SLURM_PROCID $word"'
-srun --overlap rm /dev/shm/set
+srun --overlap cp data /dev/shm/data
+srun --overlap --export=NONE /bin/sh -c 'read -r word </dev/shm/data; echo "result: $SLURM_PROCID $word"'
+srun --overlap rm /dev/shm/data
 kill $!
