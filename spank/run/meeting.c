@@ -50,7 +50,8 @@ static void remove_file_on_signals(void)
 }
 
 /* Serves until every task has the verdict. */
-static void preside(struct server *server, struct roster *roster, uint32_t guests, int64_t deadline)
+static void serve_verdict(struct server *server, struct roster *roster, uint32_t guests,
+                          int64_t deadline)
 {
     struct invitation current = {0};
     for (int64_t look = 0; roster_verdict(roster) == VERDICT_PENDING;) {
@@ -103,7 +104,7 @@ static bool invite(const struct meeting *meeting, const struct report *report,
     remove_file_on_signals();
     bool invited = server && meeting_file_create(&file, &invitation, problem);
     if (invited)
-        preside(server, roster, report->world_size - 1, deadline);
+        serve_verdict(server, roster, report->world_size - 1, deadline);
     if (roster_verdict(roster) != VERDICT_AGREED)
         unlink(file.path);
     server_destroy(server);

@@ -11,7 +11,7 @@
 enum { NAMES_SHOWN = 8 };
 
 /* A node is known by its lowest rank: two components of one job can share a name. */
-struct seat {
+struct task_entry {
     struct member *member;
     uint32_t tasks_heard;
     bool heard; /* from the task of this rank */
@@ -30,7 +30,7 @@ struct roster {
     const struct report *last_node;
     bool names_share_subnet;
     char *node_list;
-    struct seat *seats; /* by rank */
+    struct task_entry *entries; /* by rank */
     uint32_t world_size, tasks_heard;
 };
 
@@ -54,8 +54,8 @@ void roster_destroy(struct roster *roster)
     if (!roster)
         return;
     for (uint32_t rank = 0; rank < roster->world_size; rank++)
-        free(roster->seats[rank].member);
-    free(roster->seats);
+        free(roster->entries[rank].member);
+    free(roster->entries);
     free(roster->node_list);
     free(roster);
 }
@@ -79,7 +79,7 @@ static uint64_t order_nodes(struct roster *roster, const struct report **nodes)
     struct answer *shared = &roster->shared;
     uint64_t tasks = 0;
     for (uint32_t rank = 0; rank < roster->world_size; rank++) {
-        struct member *member = roster->seats[rank].member;
+        struct member *member = roster->entries[rank].member;
         if (!member)
             continue;
         if (member->report.beside_server && *roster->server_endpoint.address)
@@ -117,7 +117,7 @@ static void decide(struct roster *roster)
     const struct report **nodes = calloc(roster->world_size, sizeof(const struct report *));
     if (!nodes)
         roster_fail(roster, "out of memory");
-    else if (!roster->seats[0].member || order_nodes(roster, nodes) != roster->world_size)
+    else if (!roster->entries[0].member || order_nodes(roster, nodes) != roster->world_size)
         roster_fail(roster, "the nodes' ranks do not add up to %u", roster->world_size);
     else if (!advice_allows(nodes, roster->shared.nodes, &problem))
         roster_fail(roster, "%s", problem.text);
@@ -133,12 +133,13 @@ static bool is_coherent(const struct roster *roster, const struct report *report
            report->last_rank < report->world_size && report->tasks && report->speaks_for;
 }
 
-static bool seat(struct roster *roster, const struct report *report)
+static bool note_report(struct roster *roster, const struct report *report)
 {
-    if (!roster->seats && !(roster->seats = calloc(report->world_size, sizeof *roster->seats)))
+    if (!roster->entries &&
+        !(roster->entries = calloc(report->world_size, sizeof *roster->entries)))
         return false;
     roster->world_size = report->world_size;
-    struct seat *own = &roster->seats[report->rank];
+    struct task_entry *own = &roster->entries[report->rank];
     if (own->heard)
         return true;
     if (report->rank == report->first_rank) {
@@ -147,7 +148,7 @@ static bool seat(struct roster *roster, const struct report *report)
         own->member->report = *report;
     }
     own->heard = true;
-    roster->seats[report->first_rank].tasks_heard += report->speaks_for;
+    roster->entries[report->first_rank].tasks_heard += report->speaks_for;
     roster->tasks_heard += report->speaks_for;
     return true;
 }
@@ -161,7 +162,7 @@ static void take_report(struct roster *roster, const struct report *report, cons
     else if (!is_coherent(roster, report))
         roster_fail(roster, "%s: rank %u of %u does not fit this step", report->node, report->rank,
                     report->world_size);
-    else if (!seat(roster, report))
+    else if (!note_report(roster, report))
         roster_fail(roster, "out of memory");
     else if (roster->tasks_heard >= roster->world_size)
         decide(roster);
@@ -169,7 +170,7 @@ static void take_report(struct roster *roster, const struct report *report, cons
 
 static const struct member *member_at(const struct roster *roster, uint32_t first_rank)
 {
-    return first_rank < roster->world_size ? roster->seats[first_rank].member : NULL;
+    return first_rank < roster->world_size ? roster->entries[first_rank].member : NULL;
 }
 
 void roster_take(struct roster *roster, const struct request *request)
@@ -202,7 +203,7 @@ void roster_answer(const struct roster *roster, uint32_t first_rank, struct answ
         answer->gpu_rank = member->gpu_rank;
         answer->endpoint = member->report.endpoint;
         const struct report *peer =
-            first_rank ? &roster->seats[0].member->report : roster->last_node;
+            first_rank ? &roster->entries[0].member->report : roster->last_node;
         if (roster->names_share_subnet)
             text_copy(answer->named_peer, sizeof answer->named_peer, peer->own_name.address);
     } else {
@@ -238,7 +239,7 @@ void roster_absent(const struct roster *roster, char *names, size_t size)
     *names = '\0';
     if (roster->node_list && (call.present = calloc(roster->world_size + 1, sizeof(char *)))) {
         for (uint32_t rank = 0; rank < roster->world_size; rank++) {
-            const struct seat *at = &roster->seats[rank];
+            const struct task_entry *at = &roster->entries[rank];
             if (at->member && at->tasks_heard >= at->member->report.tasks)
                 call.present[call.count++] = at->member->report.node;
         }
