@@ -13,6 +13,9 @@ static const double HEAD_START = 0.02;
 
 static const double NAP = 0.002, LONGEST_INTERVAL = 0.2;
 
+/* Ranks and hosts that do not answer must leave calls for those that would. */
+enum { CALLS_TO_THE_SILENT = CANVASS_CALLS / 4, UNANSWERED_CALLS_PER_HOST = 2 };
+
 static bool is_named(const canvass_t *canvass, cause_t cause, int rank)
 {
     const finding_t *findings[] = {&canvass->ballot->verdict.finding,
@@ -22,6 +25,12 @@ static bool is_named(const canvass_t *canvass, cause_t cause, int rank)
             finding_blames(findings[i], canvass->ranks[rank]))
             return true;
     return false;
+}
+
+static bool same_host(const canvass_t *canvass, int one, int other)
+{
+    const member_t *members = canvass->control->members;
+    return strncmp(members[one].host, members[other].host, HOST_BYTES) == 0;
 }
 
 static void hang_up(canvass_t *canvass, ballot_call_t *call)
@@ -76,6 +85,20 @@ static void hear(canvass_t *canvass, ballot_call_t *call, const ballot_t *theirs
                                                                               : SEEN_PENDING);
 }
 
+/* Not even the kernel has answered, so the ranks there whose calls have queued are silent too. */
+static void give_up_host(canvass_t *canvass, int rank, double now)
+{
+    for (int other = 0; other < canvass->size; other++) {
+        turn_t *turn = &canvass->turns[other];
+        if (canvass->seen[other] < SEEN_READY && !turn->being_called &&
+            turn->due < now - SILENCE / 2 &&
+            same_host(canvass, canvass->ranks[rank], canvass->ranks[other])) {
+            canvass->seen[other] = SEEN_SILENT;
+            *turn = (turn_t){.due = now + SILENCE};
+        }
+    }
+}
+
 static void advance_call(canvass_t *canvass, ballot_call_t *call)
 {
     int size = canvass->control->tree.size, error = 0;
@@ -86,6 +109,7 @@ static void advance_call(canvass_t *canvass, ballot_call_t *call)
         channel_send(&call->channel, MESSAGE_BALLOT, canvass->ballot, ballot_bytes(size));
         canvass->ballot->dismisses = false;
     }
+    call->connected = call->connected || call->channel.open || dial_connected(&call->dial);
     frame_t frame;
     if (channel_receive(&call->channel, &frame) && frame.type == MESSAGE_BALLOT &&
         message_valid(&frame, size, 0)) {
@@ -96,12 +120,28 @@ static void advance_call(canvass_t *canvass, ballot_call_t *call)
     double since = fmax(canvass->turns[call->rank].since, loop_paused_at(canvass->control));
     if (is_shortage(error))
         canvass->shortage = error;
-    if (error == ECONNREFUSED || error == EKEYREJECTED || error == EPROTO)
+    if (error == ECONNREFUSED || error == EKEYREJECTED || error == EPROTO) {
         conclude(canvass, call, refusals_count(canvass) ? SEEN_GONE : SEEN_SILENT);
-    else if (clock_seconds() > since + SILENCE)
+    } else if (clock_seconds() > since + SILENCE) {
+        if (!call->connected && !error)
+            give_up_host(canvass, call->rank, clock_seconds());
         conclude(canvass, call, SEEN_SILENT);
-    else if (error) /* A crowded listener evicts its callers, and a route may come back. */
+    } else if (error) { /* A crowded listener evicts its callers, and a route may come back. */
         hang_up(canvass, call);
+    }
+}
+
+static bool must_queue(const canvass_t *canvass, int rank)
+{
+    int to_silent = 0, to_host = 0;
+    for (const ballot_call_t *call = canvass->calls; call < canvass->calls + CANVASS_CALLS;
+         call++) {
+        to_silent += call->active && canvass->seen[call->rank] == SEEN_SILENT;
+        to_host += call->active && !call->connected &&
+                   same_host(canvass, canvass->ranks[call->rank], canvass->ranks[rank]);
+    }
+    return to_host >= UNANSWERED_CALLS_PER_HOST ||
+           (canvass->seen[rank] == SEEN_SILENT && to_silent >= CALLS_TO_THE_SILENT);
 }
 
 /* Does nothing unless that rank's turn has come. False if no more calls can be made for now. */
@@ -115,10 +155,13 @@ static bool call_if_due(canvass_t *canvass, int rank, double now)
         call++;
     if (call == canvass->calls + CANVASS_CALLS)
         return false;
+    if (must_queue(canvass, rank))
+        return true;
     /* A rank that is at fault for its absence has had its time. */
     call->dismisses = now > canvass->deadline || (is_named(canvass, CAUSE_ABSENT, rank) &&
                                                   now > canvass->began_at + SILENCE / 2);
     call->active = turn->being_called = true;
+    call->connected = false;
     call->rank = rank;
     turn->since = turn->since > 0 ? turn->since : now;
     turn->due = now + NAP;
@@ -141,12 +184,6 @@ static void serve_calls(canvass_t *canvass)
     for (int i = 0; i < CANVASS_CALLS; i++)
         if (canvass->calls[i].active)
             advance_call(canvass, &canvass->calls[i]);
-}
-
-static bool same_host(const canvass_t *canvass, int one, int other)
-{
-    const member_t *members = canvass->control->members;
-    return strncmp(members[one].host, members[other].host, HOST_BYTES) == 0;
 }
 
 /* This rank cannot test a cut between two other hosts, which would fail the new world too. */

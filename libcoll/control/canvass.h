@@ -13,6 +13,7 @@ enum { CANVASS_CALLS = WATCH_CAPACITY / CONTACT_ADDRESSES };
 
 typedef struct {
     bool active, dismisses;
+    bool connected; /* the host has answered, if not the rank */
     int rank;
     dial_t dial;
     channel_t channel;

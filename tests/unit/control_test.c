@@ -30,7 +30,7 @@ typedef struct {
 static struct {
     slot_t store[GENERATIONS][MOST_RANKS];
     char verdicts[MOST_RANKS][1024];
-    _Atomic int joined;
+    _Atomic int joined, shrunk;
 } * shared;
 
 static int size = 300, culprit;
@@ -82,7 +82,7 @@ static control_t *join(int rank)
     return control;
 }
 
-/* Fails unless all but the culprit succeed. */
+/* Fails unless all but the culprit succeed, or stop themselves. */
 static void run_ranks(void (*play)(int rank), int bad_rank)
 {
     static pid_t pids[MOST_RANKS];
@@ -104,8 +104,15 @@ static void run_ranks(void (*play)(int rank), int bad_rank)
     close(gate[0]);
     close(gate[1]);
     int failures = 0, status;
-    for (int rank = 0; rank < size; rank++)
-        failures += rank != culprit && (waitpid(pids[rank], &status, 0) < 0 || status != 0);
+    for (int rank = 0; rank < size; rank++) {
+        if (rank == culprit)
+            continue;
+        assert_int_equal(waitpid(pids[rank], &status, WUNTRACED), pids[rank]);
+        if (!WIFSTOPPED(status))
+            failures += status != 0;
+        else if (kill(pids[rank], SIGKILL) == 0)
+            waitpid(pids[rank], &status, 0);
+    }
     if (culprit >= 0 && kill(pids[culprit], SIGKILL) == 0)
         waitpid(pids[culprit], &status, 0);
     assert_int_equal(failures, 0);
@@ -227,6 +234,42 @@ static void all_name_a_rank_that_disagreed_and_ran_ahead(void **state)
     assert_all_say("the ranks disagree at call 1: ", "called coll_broadcast(count=1,");
 }
 
+/* The last rank has died. More ranks are stopped than can be called in two turns. */
+static void play_shrink(int rank)
+{
+    enum { STOPPED = 26 };
+    static int ranks[MOST_RANKS];
+    static bool survives[MOST_RANKS];
+    control_t *control = join(rank), *smaller;
+    for (shared->joined++; shared->joined < size;)
+        nap();
+    if (rank == culprit)
+        raise(SIGKILL);
+    while (!control->world.status)
+        nap();
+    for (shared->joined++; shared->joined < 2 * size - 1;)
+        nap();
+    if (rank >= culprit - STOPPED)
+        raise(SIGSTOP);
+    for (int other = 0; other < size; other++)
+        ranks[other] = other;
+    alarm(30);
+    shrink_spec_t spec = {control_id(control), ranks, size, rank, &control->settings};
+    require(!control_shrink(control, &spec, survives, &smaller), "shrink");
+    require(control_size(smaller) == culprit - STOPPED, "survivors");
+    for (shared->shrunk++; shared->shrunk < culprit - STOPPED;)
+        nap();
+}
+
+static void many_silent_ranks_do_not_hold_up_a_shrink(void **state)
+{
+    (void)state;
+    int usual = size;
+    size = 56;
+    run_ranks(play_shrink, size - 1);
+    size = usual;
+}
+
 static double silence_after(double asked_ago, double listened_ago)
 {
     static control_t control = {.neighbours.count = 1};
@@ -256,6 +299,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(all_name_a_dead_root_inner_rank_or_leaf),
         cmocka_unit_test(all_name_a_stopped_root_or_inner_rank),
         cmocka_unit_test(all_name_a_rank_that_disagreed_and_ran_ahead),
+        cmocka_unit_test(many_silent_ranks_do_not_hold_up_a_shrink),
         cmocka_unit_test(a_pause_of_the_asker_is_not_its_neighbours_silence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
