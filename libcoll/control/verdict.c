@@ -36,11 +36,14 @@ static const verdict_t *find_recent(const verdicts_t *verdicts, uint64_t id)
 /* Neighbours in worlds that go on would otherwise blame this rank, should it exit now. */
 static void leave_last_words(const control_t *control, const verdict_t *verdict)
 {
+    /* Another world numbers its ranks differently. */
+    verdict_t words = *verdict;
+    words.finding = finding_of(verdict->finding.status, CAUSE_OWN, -1, -1);
     for (control_t *other = all_controls; other; other = other->next)
         if ((verdict->finding.group || other != control) && !other->world.status &&
             !other->stopping && other->gather.entered)
-            neighbours_tell(&other->neighbours, PARENT, NULL, MESSAGE_LAST_WORDS, verdict,
-                            sizeof *verdict);
+            neighbours_tell(&other->neighbours, PARENT, NULL, MESSAGE_LAST_WORDS, &words,
+                            sizeof words);
     latest = *verdict;
     latest_at = clock_seconds();
 }

@@ -22,8 +22,13 @@ static void renumber(shrink_spec_t *spec, int *ranks, const bool *survives, bool
     spec->size = count;
 }
 
-/* A rank that is lost while the new world is being furnished takes another shrink, of that world.
- */
+static bool is_own_failure(control_t *control)
+{
+    const finding_t *finding = &control_world(control)->verdict.finding;
+    return finding->cause == CAUSE_OWN && finding->culprit == control_rank(control);
+}
+
+/* A rank or link that is lost while the new world is furnished takes a shrink of that world. */
 static coll_status_t shrink(coll_comm_t *comm, settings_t *settings, bool *left_out, int *ranks,
                             coll_comm_t **result)
 {
@@ -41,7 +46,7 @@ static coll_status_t shrink(coll_comm_t *comm, settings_t *settings, bool *left_
         spec.group = control_id(next);
         status = world_create(control_retain(next), settings, result);
         bool in_vain = spec.size == before && control != comm->engine->control;
-        if ((status != COLL_ERR_PEER && status != COLL_ERR_TIMEOUT) || in_vain) {
+        if (!status || is_own_failure(next) || in_vain) {
             control_close(next);
             return status;
         }
