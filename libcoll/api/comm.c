@@ -59,6 +59,42 @@ coll_status_t coll_split(coll_comm_t *comm, int colour, int key, coll_comm_t **r
                   : call_refuse(comm, &(call_t){.signature.kind = CALL_SPLIT}, REFUSED_NULL);
 }
 
+/* Sets `*own` to this rank's place in the list. */
+static coll_status_t check_members(const topology_t *topology, const int *ranks, int count,
+                                   int *own)
+{
+    uint8_t listed[MAX_RANKS / 8];
+    memset(listed, 0, divide_up((size_t)topology->size, 8));
+    *own = -1;
+    for (int i = 0; i < count; i++) {
+        int rank = ranks[i];
+        if (rank < 0 || rank >= topology->size)
+            return error_set(COLL_ERR_ARGUMENT,
+                             "coll_subgroup was given rank %d, but the ranks are 0 to %d", rank,
+                             topology->size - 1);
+        if (listed[rank / 8] >> rank % 8 & 1)
+            return error_set(COLL_ERR_ARGUMENT, "coll_subgroup was given rank %d twice", rank);
+        listed[rank / 8] |= 1 << rank % 8;
+        *own = rank == topology->rank ? i : *own;
+    }
+    if (*own < 0)
+        return error_set(COLL_ERR_ARGUMENT,
+                         "rank %d called coll_subgroup, but is not in its list; only members call",
+                         topology->rank);
+    return COLL_OK;
+}
+
+coll_status_t coll_subgroup(coll_comm_t *comm, const int *ranks, int count, coll_comm_t **result)
+{
+    if (result)
+        *result = NULL;
+    if (!comm || !ranks || !result)
+        return refuse_null("coll_subgroup");
+    int own;
+    coll_status_t status = check_members(&comm->topology, ranks, count, &own);
+    return status ? status : comm_subgroup(comm, ranks, count, own, result);
+}
+
 coll_status_t coll_shrink(coll_comm_t *comm, coll_comm_t **result)
 {
     if (result)

@@ -50,6 +50,10 @@ const char *signature_describe(const signature_t *signature, char text[SIGNATURE
     }
     const call_traits_t *traits = &call_traits[kind];
     const char *refusal = refusals[signature->refused];
+    if (kind >= CALL_SEND && signature->op == OP_SUBGROUP) {
+        snprintf(text, SIGNATURE_TEXT_BYTES, "coll_subgroup()");
+        return text;
+    }
     if (kind == CALL_BARRIER || (kind >= CALL_SPLIT && kind <= CALL_FINALIZE)) {
         snprintf(text, SIGNATURE_TEXT_BYTES, "coll_%s()%s", traits->name, refusal);
         return text;
@@ -68,5 +72,14 @@ const char *signature_describe(const signature_t *signature, char text[SIGNATURE
                  signature->root);
     snprintf(text, SIGNATURE_TEXT_BYTES, "coll_%s(%s%s%s%s)%s", traits->name, count, dtype,
              traits->reduces ? op : "", rank, refusal);
+    return text;
+}
+
+const char *signature_other_list(int peer, char text[SIGNATURE_TEXT_BYTES])
+{
+    snprintf(text, SIGNATURE_TEXT_BYTES,
+             "called coll_subgroup with another list than rank %d; members must give the same "
+             "lists in the same order",
+             peer);
     return text;
 }

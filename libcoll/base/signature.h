@@ -43,6 +43,9 @@ typedef enum {
     REFUSED_KINDS
 } refusal_t;
 
+/* The messages of coll_subgroup have this tag, and this in place of an operator. */
+enum { SUBGROUP_TAG = -1, OP_SUBGROUP = 1 };
+
 /* Sixteen bytes without padding. Fields that a call lacks are 0. */
 typedef struct {
     uint64_t count; /* the largest, where all ranks give the same uneven counts */
@@ -77,5 +80,8 @@ static inline size_t dtype_partial_bytes(coll_dtype_t dtype)
 
 /* Such as "coll_allreduce(count=8, float32, sum)". Safe for any bytes. Returns `text`. */
 const char *signature_describe(const signature_t *signature, char text[SIGNATURE_TEXT_BYTES]);
+
+/* What this rank did, if the coll_subgroup of `peer` differs from its own. Returns `text`. */
+const char *signature_other_list(int peer, char text[SIGNATURE_TEXT_BYTES]);
 
 #endif

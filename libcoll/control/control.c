@@ -8,6 +8,7 @@
 
 pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
 control_t *all_controls;
+unsigned control_forks;
 
 static void before_fork(void)
 {
@@ -22,16 +23,13 @@ static void after_fork(void)
 /* A child that kept the sockets would hide its parent's death. */
 static void in_forked_child(void)
 {
-    static const verdict_t verdict = {{.status = COLL_ERR_ARGUMENT},
-                                      "a forked child cannot use its parent's communicator"};
+    control_forks++;
     for (control_t *control = all_controls; control; control = control->next) {
         watch_t watch = {0};
         loop_watch(control, &watch);
         for (nfds_t i = 0; i < watch.count; i++)
             close(watch.fds[i].fd);
         control->forked = true;
-        control->world.verdict = verdict;
-        control->world.status = COLL_ERR_ARGUMENT;
     }
     all_controls = NULL;
     after_fork();

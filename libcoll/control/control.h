@@ -10,6 +10,9 @@
 
 typedef struct control control_t;
 
+/* One more in a forked child, which has closed its parent's controls. */
+extern unsigned control_forks;
+
 /*
  * Chooses a wireup, joins all ranks, and checks settings->agreed between them. `config` is
  * complete and valid. `setup` is COLL_OK, or how this rank's init has failed already (with the
@@ -48,10 +51,7 @@ int control_size(const control_t *control);
 /* Random, never 0, and equal on all ranks. It is the id of the world's first communicator. */
 uint64_t control_id(const control_t *control);
 
-/*
- * The world as a group. Its verdict is also given to every group that has none yet. In a forked
- * child its status is COLL_ERR_ARGUMENT.
- */
+/* The world as a group. Its verdict is also given to every group that has none yet. */
 group_t *control_world(control_t *control);
 
 /* Grows with each verdict on a group of this process. */

@@ -63,6 +63,7 @@ struct coll_comm {
     unsigned refusals; /* collectives with a bad argument so far */
     double timeout;
     TAILQ_ENTRY(coll_comm) entry, active_entry;
+    mail_t listing;
     wait_t poll;
     struct {
         uint64_t moves;

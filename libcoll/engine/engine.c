@@ -23,6 +23,8 @@ void engine_init(engine_t *engine, control_t *control, const settings_t *setting
     engine->status = &control_world(control)->status;
     engine->verdicts = control_verdicts(control);
     engine->fabric.logs = settings->log;
+    engine->forks = control_forks;
+    mailbox_init(&engine->by_id);
     TAILQ_INIT(&engine->comms);
     TAILQ_INIT(&engine->active);
     TAILQ_INIT(&engine->spare_requests);
@@ -31,8 +33,8 @@ void engine_init(engine_t *engine, control_t *control, const settings_t *setting
 
 bool engine_lock(engine_t *engine)
 {
-    if (atomic_load_explicit(engine->status, memory_order_acquire) == COLL_ERR_ARGUMENT) {
-        error_record("%s", control_world(engine->control)->verdict.text);
+    if (engine->forks != control_forks) {
+        error_record("a forked child cannot use its parent's communicator");
         return false;
     }
     drive_lock(engine);
@@ -240,6 +242,7 @@ void engine_attach(engine_t *engine, coll_comm_t *comm)
     TAILQ_INIT(&comm->collectives);
     TAILQ_INIT(&comm->messages);
     TAILQ_INSERT_TAIL(&engine->comms, comm, entry);
+    mailbox_add(&engine->by_id, &comm->listing, (mail_key_t){.group = comm->group.id});
     control_add(engine->control, &comm->group);
 }
 
@@ -259,8 +262,8 @@ void engine_detach(coll_comm_t *comm)
     }
     engine->warm_count -= comm->node.header != NULL;
     node_leave(&comm->node);
-    if (engine->fabric.ucx)
-        p2p_forget(engine, comm->group.id);
+    mailbox_remove(&engine->by_id, &comm->listing);
+    p2p_drop_strays(engine);
     TAILQ_REMOVE(&engine->comms, comm, entry);
     control_remove(&comm->group);
     if (engine->has_thread && queue_has_work(engine))
@@ -326,6 +329,7 @@ void engine_stop(engine_t *engine)
 void engine_destroy(engine_t *engine)
 {
     queue_free_spares(engine);
+    mailbox_free(&engine->by_id);
     pthread_cond_destroy(&engine->work);
     pthread_mutex_destroy(&engine->lock);
 }

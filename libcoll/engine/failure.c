@@ -44,8 +44,7 @@ static bool end_requests(coll_comm_t *comm)
         queue_complete_collective(comm);
     while (!TAILQ_EMPTY(&comm->messages))
         queue_complete_message(TAILQ_FIRST(&comm->messages));
-    if (engine->fabric.ucx)
-        p2p_forget(engine, comm->group.id);
+    p2p_drop_strays(engine);
     return true;
 }
 

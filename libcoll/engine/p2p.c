@@ -82,7 +82,8 @@ static bool agrees(const coll_request_t *request, const envelope_t *envelope)
              "called %s with tag %d, but rank %d called %s; both must give the same count and type",
              signature_describe(&call->signature, ours), call->tag, envelope->rank,
              signature_describe(&sent, theirs));
-    control_fail(comm->engine->control, &comm->group, COLL_ERR_MISMATCH, text);
+    control_fail(comm->engine->control, &comm->group, COLL_ERR_MISMATCH,
+                 call->tag == SUBGROUP_TAG ? signature_other_list(envelope->rank, ours) : text);
     return false;
 }
 
@@ -164,6 +165,13 @@ static coll_request_t *take_receive(p2p_t *p2p, const envelope_t *envelope)
     return request;
 }
 
+/* Whether its communicator has ended, or does not exist yet. */
+static bool is_stray(const engine_t *engine, const envelope_t *envelope)
+{
+    mail_t *mail = mailbox_find(&engine->by_id, (mail_key_t){.group = envelope->group});
+    return !mail || CONTAINER_OF(mail, coll_comm_t, listing)->failure;
+}
+
 static void on_message(engine_t *engine, const envelope_t *envelope, const void *data)
 {
     p2p_t *p2p = &engine->p2p;
@@ -184,8 +192,11 @@ static void on_message(engine_t *engine, const envelope_t *envelope, const void 
         p2p->absorbing++;
         receive_stream(engine, arrival->stream, &arrival->task, arrival->data, envelope);
     }
-    if (request)
+    bool stray = is_stray(engine, envelope);
+    if (request || (stray && !engine->forming))
         claim(engine, arrival, NULL);
+    else
+        p2p->has_strays |= stray;
 }
 
 static void send_stream(engine_t *engine, coll_request_t *request)
@@ -406,11 +417,14 @@ bool p2p_withdraw(engine_t *engine, coll_request_t *request)
     return idle;
 }
 
-void p2p_forget(engine_t *engine, uint64_t group)
+void p2p_drop_strays(engine_t *engine)
 {
+    engine->p2p.has_strays = engine->forming > 0;
+    if (engine->forming || !engine->fabric.ucx)
+        return;
     for (arrival_t *arrival = LIST_FIRST(&engine->p2p.arrivals), *next; arrival; arrival = next) {
         next = LIST_NEXT(arrival, entry);
-        if (arrival->envelope.group == group && arrival->listed)
+        if (arrival->listed && is_stray(engine, &arrival->envelope))
             claim(engine, arrival, NULL);
     }
 }

@@ -79,6 +79,7 @@ typedef struct {
     size_t offers, spare_count;
     size_t window, chunk_bytes;
     int rank, size;
+    bool has_strays;
     peer_t **peers; /* by rank; each made on first use */
     LIST_HEAD(, peer) unserved;
     TAILQ_HEAD(, task) ready;
@@ -97,8 +98,11 @@ bool p2p_advance(engine_t *engine);
 /* Takes a request out of matching. True once its buffer is free; until then, call it again. */
 bool p2p_withdraw(engine_t *engine, coll_request_t *request);
 
-/* Drops what has come for a communicator that has ended. */
-void p2p_forget(engine_t *engine, uint64_t group);
+/*
+ * Drops what has come for communicators that have ended, which would hold its senders' credit for
+ * good. While one is forming, an unknown id may be its own, so call this again afterwards.
+ */
+void p2p_drop_strays(engine_t *engine);
 
 /* Once the fabric is closed and all requests are withdrawn. */
 void p2p_free(p2p_t *p2p);

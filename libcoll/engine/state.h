@@ -14,9 +14,12 @@ struct engine {
     _Atomic unsigned handovers; /* how often one of them has got it */
     const _Atomic int *status;  /* the world's */
     control_t *control;
+    unsigned forks; /* control_forks in the process that made it */
 
     uint64_t serial;
     TAILQ_HEAD(, coll_comm) comms, active; /* all; those with collectives pending */
+    mailbox_t by_id;                       /* all of them */
+    int forming;                           /* splits that this rank has begun to make */
     LIST_HEAD(, wait) waits;
     int waiters, pollers;
     struct request_list spare_requests;

@@ -4,6 +4,9 @@
 
 static const double REPORT_SECONDS = 0.005, SURVEY_SECONDS = 0.1;
 
+/* A wait in shared memory leaves UCX alone at first. But a peer may be held up in a small send. */
+static const double DEAF_SECONDS = 0.001;
+
 static void describe_collective(const coll_comm_t *comm, stall_t *stall)
 {
     stall->wait.kind = WAIT_COLLECTIVE;
@@ -59,6 +62,9 @@ void wait_note_idle(wait_t *wait, double now)
     coll_comm_t *comm = wait->comm;
     if (wait->since == 0)
         wait->since = now;
+    if (now - wait->since >= DEAF_SECONDS && comm->engine->fabric.ucx && !comm->uses_messages &&
+        !comm->engine->p2p.pending)
+        fabric_progress(&comm->engine->fabric);
     if (now - wait->since < REPORT_SECONDS || now - wait->reported_at < REPORT_SECONDS ||
         !is_pending(wait) || is_outdone(wait))
         return;

@@ -167,6 +167,14 @@ int coll_local_size(const coll_comm_t *comm);
  */
 coll_status_t coll_split(coll_comm_t *comm, int colour, int key, coll_comm_t **result);
 
+/*
+ * A split that only its members call, each with the same list of `count` ranks of `comm`. Rank i of
+ * the result is ranks[i]. It waits for the other members, and stands outside the order of `comm`'s
+ * collectives; but ranks that share several subgroups of `comm` make them in the same order. A bad
+ * argument fails only this call. The caller frees `*result` with coll_finalize.
+ */
+coll_status_t coll_subgroup(coll_comm_t *comm, const int *ranks, int count, coll_comm_t **result);
+
 /* Returns once every rank has called it. Any collective with count 0 does the same. */
 coll_status_t coll_barrier(coll_comm_t *comm);
 

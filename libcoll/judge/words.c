@@ -58,6 +58,10 @@ static const char *const phrases[CAUSES] = {
 static const char LONE_DEADLOCK[] =
     "deadlock: %c waits in %C. Pair each send with a receive, or use coll_isend.";
 
+static const char SUBGROUP_DEADLOCK[] =
+    "deadlock: %c waits in %C, while %w waits in %W. All members must call coll_subgroup, with the "
+    "same lists in the same order.";
+
 typedef struct {
     const finding_t *finding;
     const roll_t *roll;
@@ -126,7 +130,7 @@ static void add_wait(const page_t *page, const waiting_t *wait)
     add(page, "%s", wait->kind == WAIT_SETUP ? "coll_init" : signature_describe(&wait->call, call));
     if (wait->kind == WAIT_COLLECTIVE)
         add(page, ", call %" PRIu64, wait->number);
-    if (wait->kind == WAIT_MESSAGE)
+    if (wait->kind == WAIT_MESSAGE && wait->tag != SUBGROUP_TAG)
         add(page, " with tag %d", wait->tag);
 }
 
@@ -271,6 +275,16 @@ static bool number_as_split(const roll_t *roll)
     return split;
 }
 
+static const char *phrase_for(const finding_t *finding, const record_t *records)
+{
+    if (finding->cause != CAUSE_DEADLOCK)
+        return phrases[finding->cause];
+    if (finding->witness < 0 || finding->witness == finding->culprit)
+        return LONE_DEADLOCK;
+    return records && records[finding->culprit].wait.tag == SUBGROUP_TAG ? SUBGROUP_DEADLOCK
+                                                                         : phrases[CAUSE_DEADLOCK];
+}
+
 verdict_t words_for(const finding_t *finding, const roll_t *roll, const char *detail)
 {
     verdict_t verdict = {.finding = *finding};
@@ -284,9 +298,7 @@ verdict_t words_for(const finding_t *finding, const roll_t *roll, const char *de
         add_parties(&page);
         add(&page, ". Give all ranks the same libcoll and the same values.");
     } else {
-        bool lone = finding->cause == CAUSE_DEADLOCK &&
-                    (finding->witness < 0 || finding->witness == finding->culprit);
-        add_phrase(&page, lone ? LONE_DEADLOCK : phrases[finding->cause], detail);
+        add_phrase(&page, phrase_for(finding, roll->records), detail);
     }
     if (finding->waiter >= 0 && roll->records)
         add_scene(&page);

@@ -30,6 +30,8 @@ coll_status_t comm_finalize(coll_comm_t *comm);
 void comm_free(coll_comm_t *comm);
 
 coll_status_t comm_split(coll_comm_t *comm, int colour, int key, coll_comm_t **result);
+coll_status_t comm_subgroup(coll_comm_t *comm, const int *ranks, int size, int rank,
+                            coll_comm_t **result);
 coll_status_t comm_shrink(coll_comm_t *comm, coll_comm_t **result);
 int comm_failed_ranks(const coll_comm_t *comm, int *ranks, int capacity);
 coll_status_t comm_allocate(coll_comm_t *comm, size_t bytes, void **pointer);

@@ -1,31 +1,18 @@
 /* A split is one allgather, and then a list of ranks. */
-#include "libcoll/world/comm.h"
+#include "libcoll/world/founding.h"
 
 #include <stdlib.h>
 
 typedef struct {
     int32_t colour, key;
     int32_t rank, unused;
-    uint64_t serial; /* with the rank, unique in the world */
-    uint64_t region;
+    uint64_t serial, region;
 } entry_t;
 
 static int by_key_then_rank(const void *left, const void *right)
 {
     const entry_t *a = left, *b = right;
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->rank - b->rank;
-}
-
-/* No rank knows yet whether it will be the first of its node, so each brings a region. */
-static uint64_t take_region(world_t *world)
-{
-    size_t bytes = node_region_bytes(world->topology.local_size, world->arena.slot_bytes);
-    uint64_t region = world->spare_region;
-    world->spare_region = 0;
-    if (region || world->topology.local_size == 1)
-        return region;
-    region = arena_reserve(&world->arena, bytes);
-    return arena_may_reach(region + bytes) ? region : 0;
 }
 
 static coll_status_t join(coll_comm_t *comm, const entry_t *own, entry_t *entries, double timeout,
@@ -42,38 +29,24 @@ static coll_status_t join(coll_comm_t *comm, const entry_t *own, entry_t *entrie
         if (entries[rank].rank == own->rank)
             spec.rank = rank;
     }
-    spec.id =
-        hash_step(hash_step(comm->group.id, (uint64_t)members[0].rank), entries[0].serial) | 1;
-    coll_status_t status = comm_create(world_of(comm), &spec, result);
-    return status ? engine_fail(comm, COLL_ERR_RESOURCE, coll_last_error()) : COLL_OK;
+    return founding_create(comm, &spec, entries[0].serial, result);
 }
 
 coll_status_t comm_split(coll_comm_t *comm, int colour, int key, coll_comm_t **result)
 {
-    world_t *world = world_of(comm);
-    if (!engine_lock(comm->engine))
+    /* No rank knows yet whether it will be the first of its node, so each brings a region. */
+    founding_t founding;
+    if (!founding_begin(comm, colour >= 0, &founding))
         return COLL_ERR_ARGUMENT;
-    entry_t own = {colour,
-                   key,
-                   comm->topology.rank,
-                   0,
-                   ++comm->engine->serial,
-                   colour < 0 ? 0 : take_region(world)};
-    double timeout = comm->timeout;
-    engine_unlock(comm->engine);
-
+    entry_t own = {colour, key, comm->topology.rank, 0, founding.serial, founding.region};
     entry_t *entries = calloc((size_t)comm->topology.size, sizeof *entries + sizeof(comm_member_t));
-    if (!entries)
-        return engine_fail(comm, COLL_ERR_RESOURCE, "out of memory for coll_split");
     call_t call = {{sizeof own, .kind = CALL_SPLIT}, (const char *)&own, .recv = (char *)entries};
-    coll_status_t status = engine_call(comm, &call);
-    if (!status && colour >= 0)
-        status = join(comm, &own, entries, timeout, result);
+    coll_status_t status =
+        entries ? engine_call(comm, &call)
+                : engine_fail(comm, COLL_ERR_RESOURCE, "out of memory for coll_split");
+    if (entries && !status && colour >= 0)
+        status = join(comm, &own, entries, founding.timeout, result);
     free(entries);
-    const node_t *node = *result ? &(*result)->node : NULL;
-    if (node && own.region && (node->rank != 0 || node->size == 1) && engine_lock(comm->engine)) {
-        world->spare_region = own.region;
-        engine_unlock(comm->engine);
-    }
+    founding_end(comm, &founding, *result);
     return status;
 }

@@ -79,6 +79,36 @@ static void blocked_by_the_bound(void)
     free(values);
 }
 
+/* More than UCX's queue holds, while the receiver waits in shared memory. */
+static void sent_before_a_barrier(void)
+{
+    int32_t values[100] = {0};
+    MUST(coll_set_timeout(world, 20));
+    MUST(rank ? coll_send(world, NULL, 0, COLL_INT32, 0, 0)
+              : coll_recv(world, NULL, 0, COLL_INT32, 1, 0));
+    for (int i = 0; rank == 1 && i < 1000; i++)
+        MUST(coll_send(world, values, LENGTH(values), COLL_INT32, 0, 0));
+    MUST(coll_barrier(world));
+    for (int i = 0; rank == 0 && i < 1000; i++)
+        MUST(coll_recv(world, values, LENGTH(values), COLL_INT32, 1, 0));
+}
+
+/* Rank 0 sees each message only after its finalize. Were they kept, a send would wait for ever. */
+static void never_received(void)
+{
+    static int32_t values[1500];
+    MUST(coll_set_timeout(world, 20));
+    for (int i = 0; i < 800; i++) {
+        coll_comm_t *comm;
+        MUST(coll_send(world, values, 1, COLL_INT32, !rank, 0));
+        MUST(coll_recv(world, values, 1, COLL_INT32, !rank, 0));
+        MUST(coll_split(world, 0, 0, &comm));
+        if (rank == 1)
+            MUST(coll_send(comm, values, LENGTH(values), COLL_INT32, 0, 0));
+        MUST(coll_finalize(comm));
+    }
+}
+
 /* In each round one side is posted first. Quadratic work would take minutes. */
 static void many_tags(void)
 {
@@ -105,8 +135,9 @@ static void many_tags(void)
 
 int main(int argc, char **argv)
 {
-    static const scenario_t all[] = {SCENARIO(beside_a_pending_receive),
-                                     SCENARIO(behind_another_tag), SCENARIO(blocked_by_the_bound),
-                                     SCENARIO(many_tags)};
+    static const scenario_t all[] = {
+        SCENARIO(beside_a_pending_receive), SCENARIO(behind_another_tag),
+        SCENARIO(blocked_by_the_bound),     SCENARIO(sent_before_a_barrier),
+        SCENARIO(never_received),           SCENARIO(many_tags)};
     return run_scenarios(all, LENGTH(all), argc, argv);
 }

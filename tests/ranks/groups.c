@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { LARGE = 700001 };
 
@@ -16,7 +18,7 @@ static coll_comm_t *copy_of_world(double timeout)
     return comm;
 }
 
-/* The first ones are used again once their shared slots have been given back. */
+/* Of three ranks. The first ones are used again once their shared slots have been given back. */
 static void a_thousand_splits(void)
 {
     enum { SPLITS = 1000 };
@@ -26,7 +28,8 @@ static void a_thousand_splits(void)
     size_t descriptors = count_entries("/proc/self/fd"), threads = count_entries("/proc/self/task");
     size_t resident = resident_bytes();
     for (int i = 0; i < SPLITS; i++) {
-        MUST(coll_split(world, 0, (rank + i) % size, &comms[i]));
+        MUST(i % 2 ? coll_split(world, 0, (rank + i) % size, &comms[i])
+                   : coll_subgroup(world, (int[]){i % 3, (i + 1) % 3, (i + 2) % 3}, 3, &comms[i]));
         check_allreduce(comms[i], i % 10 ? 10 : 100000);
     }
     size_t each = (resident_bytes() - resident) / SPLITS;
@@ -177,13 +180,163 @@ static void testing_is_waiting(void)
     EXPECT(COLL_ERR_TIMEOUT, coll_finalize(comm));
 }
 
+static coll_comm_t *subgroup(coll_comm_t *parent, const int *ranks, int count)
+{
+    coll_comm_t *comm;
+    MUST(coll_subgroup(parent, ranks, count, &comm));
+    CHECK(coll_size(comm) == count && ranks[coll_rank(comm)] == coll_rank(parent),
+          "this is rank %d of %d", coll_rank(comm), coll_size(comm));
+    return comm;
+}
+
+/* Lists of any length and order, of a parent whose ranks are not the world's. */
+static void drawn_subgroups(void)
+{
+    enum { MOST = 16, ROUNDS = 60 };
+    coll_comm_t *parent, *comms[ROUNDS] = {0};
+    const char *name = getenv("COLL_TEST_NODE");
+    int32_t node = name ? *name : 0, nodes[MOST];
+    MUST(coll_split(world, 0, -rank, &parent));
+    MUST(coll_allgather(parent, &node, nodes, 1, COLL_INT32));
+    for (uint64_t round = 0, random = 1; round < ROUNDS; round++) {
+        int ranks[MOST] = {0}, count = 1 + (int)draw(&random, (size_t)size), locals = 0;
+        bool member = false;
+        for (int i = 0; i < size; i++) {
+            size_t other = draw(&random, (size_t)i + 1);
+            ranks[i] = ranks[other];
+            ranks[other] = i;
+        }
+        for (int i = 0; i < count; i++) {
+            member |= ranks[i] == coll_rank(parent);
+            locals += nodes[ranks[i]] == node;
+        }
+        if (!member)
+            continue;
+        comms[round] = subgroup(parent, ranks, count);
+        CHECK(coll_local_size(comms[round]) == locals, "%d local ranks, not %d",
+              coll_local_size(comms[round]), locals);
+        check_allreduce(comms[round], round % 4 ? 3 : 70001);
+    }
+    MUST(coll_finalize(parent));
+    for (int round = 0; round < ROUNDS; round++) {
+        if (comms[round])
+            check_allreduce(comms[round], 1001);
+        MUST(coll_finalize(comms[round]));
+    }
+}
+
+/* Of three ranks. The last is in its own code throughout the first subgroup's life. */
+static void subgroup_mistakes(void)
+{
+    coll_comm_t *comm, *parent;
+    if (rank < 2) {
+        MUST(coll_finalize(subgroup(world, (int[]){1, 0}, 2)));
+        mark("finished", rank);
+    }
+    await_mark("finished", 0);
+    EXPECT(COLL_ERR_ARGUMENT, coll_subgroup(world, (int[]){rank, 3}, 2, &comm));
+    check_message("rank 3, but the ranks are 0 to 2");
+    EXPECT(COLL_ERR_ARGUMENT, coll_subgroup(world, (int[]){rank, rank}, 2, &comm));
+    check_message("twice");
+    EXPECT(COLL_ERR_ARGUMENT, coll_subgroup(world, (int[]){!rank}, 1, &comm));
+    check_message("not in its list");
+    EXPECT(COLL_ERR_ARGUMENT, coll_subgroup(world, NULL, 0, &comm));
+
+    /* Rank 1 gives another list of the same length, and then a shorter one. */
+    for (int count = 3; count >= 2; count--) {
+        parent = copy_of_world(100);
+        EXPECT(COLL_ERR_MISMATCH, rank != 1    ? coll_subgroup(parent, (int[]){0, 1, 2}, 3, &comm)
+                                  : count == 3 ? coll_subgroup(parent, (int[]){0, 2, 1}, 3, &comm)
+                                               : coll_subgroup(parent, (int[]){0, 1}, 2, &comm));
+        check_message("called coll_subgroup with another list than rank 1");
+        CHECK(!comm, "there is a result");
+        EXPECT(COLL_ERR_MISMATCH, coll_finalize(parent));
+    }
+
+    /* Each takes the other for the first, and so has an answer at once. */
+    parent = copy_of_world(100);
+    if (rank < 2)
+        EXPECT(COLL_ERR_MISMATCH, coll_subgroup(parent, (int[]){!rank, rank}, 2, &comm));
+    EXPECT(COLL_ERR_MISMATCH, coll_finalize(parent));
+
+    parent = copy_of_world(0.5);
+    if (rank < 2) {
+        EXPECT(COLL_ERR_TIMEOUT, coll_subgroup(parent, (int[]){0, 1, 2}, 3, &comm));
+        check_message("coll_subgroup() failed: rank 2 (");
+        mark("failed", rank);
+    }
+    await_mark("failed", 0);
+    EXPECT(COLL_ERR_TIMEOUT, coll_finalize(parent));
+}
+
+static void *wait_in_a_barrier(void *comm)
+{
+    MUST(coll_barrier(comm));
+    return NULL;
+}
+
+/* Each rank joins the barrier that its neighbour's thread waits in only after all other work. */
+static void a_blocked_thread_stalls_no_other(void)
+{
+    coll_comm_t *comms[] = {copy_of_world(100), copy_of_world(100)};
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, wait_in_a_barrier, comms[rank == 0]) == 0, "no thread");
+    for (int i = 0; i < 60; i++) {
+        coll_comm_t *comm = copy_of_world(100);
+        check_allreduce(comm, i % 10 ? 5 : LARGE);
+        MUST(coll_finalize(comm));
+    }
+    MUST(coll_barrier(comms[rank != 0]));
+    pthread_join(thread, NULL);
+    for (int i = 0; i < 2; i++)
+        MUST(coll_finalize(comms[i]));
+}
+
+/* Ranks tell their neighbours in other worlds of a failure, whose culprit has no number there. */
+static void worlds_of_two_sizes(void)
+{
+    coll_comm_t *pair = NULL, *small = NULL, *large;
+    if (rank < 2) {
+        pair = subgroup(world, (int[]){0, 1}, 2);
+        MUST(coll_shrink(pair, &small));
+    }
+    MUST(coll_init(NULL, &large));
+    coll_barrier(large);
+    if (rank == 2)
+        MUST(coll_abort(large, "as planned"));
+    EXPECT(COLL_ERR_ABORTED, coll_finalize(large));
+    if (small) {
+        check_allreduce(small, 1);
+        MUST(coll_finalize(small));
+        EXPECT(COLL_ERR_ABORTED, coll_finalize(pair));
+    }
+}
+
+static void a_forked_child_is_refused(void)
+{
+    int status;
+    if (fork() == 0)
+        _exit(coll_barrier(world) != COLL_ERR_ARGUMENT || !strstr(coll_last_error(), "forked"));
+    CHECK(wait(&status) > 0 && status == 0, "the child ended with %#x", status);
+    check_allreduce(world, 1);
+}
+
 int main(int argc, char **argv)
 {
     static const scenario_t all[] = {
-        SCENARIO(a_thousand_splits),     SCENARIO(started_in_any_order),
-        SCENARIO(abort_in_mid_transfer), SCENARIO(crossed_calls),
-        SCENARIO(nobody_waits),          SCENARIO(slow_finalize),
-        SCENARIO(traffic_hides_nothing), SCENARIO(testing_is_waiting),
+        SCENARIO(a_thousand_splits),
+        SCENARIO(started_in_any_order),
+        SCENARIO(abort_in_mid_transfer),
+        SCENARIO(crossed_calls),
+        SCENARIO(nobody_waits),
+        SCENARIO(slow_finalize),
+        SCENARIO(traffic_hides_nothing),
+        SCENARIO(testing_is_waiting),
+        SCENARIO(drawn_subgroups),
+        SCENARIO(subgroup_mistakes),
+        SCENARIO(a_blocked_thread_stalls_no_other),
+        SCENARIO(a_forked_child_is_refused),
+        SCENARIO(worlds_of_two_sizes),
     };
     return run_scenarios(all, LENGTH(all), argc, argv);
 }

@@ -22,6 +22,12 @@ load ranks
     done
 }
 
+@test "a thread that waits on one communicator stalls no other" {
+    for layout in 2 0,1,0; do
+        ranks "$layout" groups a_blocked_thread_stalls_no_other
+    done
+}
+
 @test "an abort ends the waits of all threads" {
     for layout in 3 0,1,0; do
         ranks "$layout" overlap abort_ends_all_waiters

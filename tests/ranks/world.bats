@@ -7,6 +7,15 @@ load ranks
     UCX_TLS=tcp,self ranks 0,1,0 groups a_thousand_splits
 }
 
+@test "a subgroup needs only its members, and names their mistakes" {
+    ranks 0,1,0,2,0,1 groups drawn_subgroups
+    ranks 3 groups drawn_subgroups subgroup_mistakes
+}
+
+@test "a forked child cannot use its parent's communicator" {
+    ranks 2 groups a_forked_child_is_refused
+}
+
 @test "communicators advance in any order, and one may fail with data under way" {
     ranks 3 groups started_in_any_order
     UCX_TLS=tcp,self ranks 0,1,0 groups started_in_any_order abort_in_mid_transfer
@@ -28,6 +37,18 @@ load ranks
     ulimit -n 64
     ranks 2 backlog beside_a_pending_receive behind_another_tag
     UCX_TLS=tcp,self ranks 0,1 backlog beside_a_pending_receive blocked_by_the_bound
+}
+
+@test "small sends go through while their receiver waits in a collective" {
+    ranks 2 backlog sent_before_a_barrier
+}
+
+@test "a failure in one world leaves a smaller one alone" {
+    ranks 3 groups worlds_of_two_sizes
+}
+
+@test "messages for a communicator that has ended give their room back" {
+    ranks 2 backlog never_received
 }
 
 @test "32,000 requests with distinct tags" {
