@@ -14,11 +14,12 @@ enum { YIELDS_PER_SWITCH = 4, CROWDED_YIELDS = 64 };
 
 /*
  * A thread that only computes keeps a yielded core for its whole time slice, while a sleeper takes
- * it back on waking. Where more than one switch in LOST_SLICE ends so, sleeping replaces yielding,
- * for twice as long each time.
+ * it back on waking. Where more than one switch in LOST_SLICE ends so, sleeping replaces yielding:
+ * for as many waits as would together cost about that slice, and twice as many each time. A span
+ * of time would not do, since it can run out between two bursts of calls.
  */
 #define SLICE_SECONDS 0.5e-3
-enum { LOST_SLICE = 8, FORGIVEN = 3, MOST_LOST = FORGIVEN + 8 };
+enum { LOST_SLICE = 8, FORGIVEN = 1, MOST_LOST = FORGIVEN + 8, SLEEPS_PER_SLICE = 256 };
 
 #define SPIN_SECONDS 20e-6
 #define CROWDED_SPIN_SECONDS 5e-6
@@ -28,6 +29,10 @@ enum { LOST_SLICE = 8, FORGIVEN = 3, MOST_LOST = FORGIVEN + 8 };
 
 /* Verdicts and addresses wake no sleeper, nor does the transport that it is not sleeping on. */
 enum { NAP_NANOSECONDS = 1000000, DIVIDED_NAP_NANOSECONDS = 100000 };
+
+/* Longer than the kernel's tick, so that no timer need be set: in a guest that costs microseconds.
+ */
+enum { SOUND_NAP_NANOSECONDS = 11000000 };
 
 /* While others' requests keep a driver busy, it looks at the clock and the verdicts this often. */
 enum { BUSY_PASSES = 256 };
@@ -50,13 +55,13 @@ static void step_aside(engine_t *engine)
     drive_lock(engine);
 }
 
-static void note_lost_slice(engine_t *engine, double now)
+static void note_lost_slice(engine_t *engine)
 {
     if (engine->lost_slices < MOST_LOST * LOST_SLICE)
         engine->lost_slices += LOST_SLICE;
     int lost = engine->lost_slices / LOST_SLICE;
     if (lost > FORGIVEN)
-        engine->shun_until = now + SLICE_SECONDS * (1 << (lost - FORGIVEN));
+        engine->shunned_yields = SLEEPS_PER_SLICE << (lost - FORGIVEN - 1);
 }
 
 static void yield(engine_t *engine)
@@ -75,7 +80,7 @@ static void yield(engine_t *engine)
     if (after - before <= SLICE_SECONDS)
         engine->lost_slices -= engine->lost_slices > 0;
     else
-        note_lost_slice(engine, after);
+        note_lost_slice(engine);
 }
 
 static bool advance(engine_t *engine, driver_t *driver)
@@ -109,15 +114,38 @@ static void sleep_on_messages(engine_t *engine, driver_t *driver, long nanosecon
         nap(engine, descriptor, descriptor < 0 ? DIVIDED_NAP_NANOSECONDS : nanoseconds);
 }
 
-static void sleep_on_slots(engine_t *engine, driver_t *driver, node_t *node, long nanoseconds)
+static void sleep_on_slots(engine_t *engine, driver_t *driver, node_t *node, bell_t bell,
+                           long nanoseconds)
 {
-    uint32_t bell = node_announce_sleep(node);
     if (!advance(engine, driver)) {
         pthread_mutex_unlock(&engine->lock);
-        node_sleep(node, bell, nanoseconds);
+        node_sleep(bell, nanoseconds);
         drive_lock(engine);
     }
-    node_withdraw_sleep(node);
+    node_withdraw_sleep(node, bell);
+}
+
+/* The lane of a call that is one small exchange, or NULL. */
+static const lane_t *tiny_exchange(const coll_comm_t *comm)
+{
+    const lane_t *lane = comm ? &comm->run.lanes[0] : NULL;
+    bool tiny = lane && lane->stage && comm->selector.tiny_bytes && comm->run.busy_lanes == 1 &&
+                (lane->stage->kind == STAGE_EXCHANGE || lane->stage->kind == STAGE_COUNTS);
+    return tiny ? lane : NULL;
+}
+
+/* A rank on the same core wakes this one at no cost, where any other must interrupt the core. */
+static void sleep_soundly(engine_t *engine, driver_t *driver, coll_comm_t *comm)
+{
+    node_t *node = &comm->node;
+    const lane_t *lane = tiny_exchange(comm);
+    int mate = lane ? exchange_awaited_mate(&comm->run, lane) : NOBODY;
+    bell_t bell =
+        mate == NOBODY ? node_announce_sleep(node, true) : node_announce_following(node, mate);
+    if (mate == NOBODY || exchange_awaited_mate(&comm->run, lane) == mate)
+        sleep_on_slots(engine, driver, node, bell, SOUND_NAP_NANOSECONDS);
+    else
+        node_withdraw_sleep(node, bell);
 }
 
 static bool another_is_lively(const engine_t *engine, const wait_t *own, double now)
@@ -155,25 +183,28 @@ static void sleep_briefly(engine_t *engine, driver_t *driver, double idle)
         on_messages = false;
     if (on_messages && engine->fabric.ucx)
         sleep_on_messages(engine, driver, nanoseconds);
+    else if (own && node == &own->node && !divided && engine->shunned_yields)
+        sleep_soundly(engine, driver, wait->comm);
     else if (node)
-        sleep_on_slots(engine, driver, node, nanoseconds);
+        sleep_on_slots(engine, driver, node, node_announce_sleep(node, false), nanoseconds);
     else
         nap(engine, -1, nanoseconds);
 }
 
 /*
  * On a crowded core, spinning keeps a peer from running. But a tiny exchange takes half as many
- * switches if the last rank of each core to arrive stays for the result.
+ * switches if the last rank of each core to arrive stays for the result. It stays longer where the
+ * alternative is to sleep, and so does a rank whose only neighbours are strangers.
  */
 static bool worth_spinning(const engine_t *engine, const wait_t *wait, double idle)
 {
-    if (!engine->crowded)
-        return idle < SPIN_SECONDS;
     const coll_comm_t *comm = wait ? wait->comm : TAILQ_FIRST(&engine->active);
-    const lane_t *lane = comm ? &comm->run.lanes[0] : NULL;
-    return idle < CROWDED_SPIN_SECONDS && lane && lane->stage && comm->selector.tiny_bytes &&
-           (lane->stage->kind == STAGE_EXCHANGE || lane->stage->kind == STAGE_COUNTS) &&
-           comm->run.busy_lanes == 1 && exchange_waits_elsewhere(&comm->run, lane);
+    bool shuns = engine->shunned_yields && wait;
+    if (!engine->crowded || (shuns && !comm->selector.crowded))
+        return idle < SPIN_SECONDS;
+    const lane_t *lane = tiny_exchange(comm);
+    return idle < (shuns ? SPIN_SECONDS : CROWDED_SPIN_SECONDS) && lane &&
+           exchange_awaited_mate(&comm->run, lane) == NOBODY;
 }
 
 /* Returns the time, or 0 if a verdict has ended requests. */
@@ -203,10 +234,12 @@ static void stand_by(engine_t *engine, driver_t *driver)
     double idle = now - driver->idle_since;
     if (worth_spinning(engine, driver->wait, idle))
         return;
-    if (idle >= driver->patience || now < engine->shun_until)
-        sleep_briefly(engine, driver, idle);
-    else
+    if (idle < driver->patience && !engine->shunned_yields) {
         yield(engine);
+        return;
+    }
+    sleep_briefly(engine, driver, idle);
+    engine->shunned_yields -= engine->shunned_yields > 0;
 }
 
 void drive(engine_t *engine, driver_t *driver)

@@ -31,9 +31,9 @@ struct engine {
     unsigned passes;
     double surveyed_at; /* when requests that nobody waits for were last reported */
 
-    int crowded;       /* above 0 while other threads want this core */
-    int lost_slices;   /* rises when a yield costs a whole time slice, and falls when it does not */
-    double shun_until; /* no yields before this time */
+    int crowded;     /* above 0 while other threads want this core */
+    int lost_slices; /* rises when a yield costs a whole time slice, and falls when it does not */
+    int shunned_yields; /* so many more waits sleep instead */
     bool has_thread, stopping;
     pthread_t thread;
     pthread_cond_t work;

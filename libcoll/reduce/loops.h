@@ -10,6 +10,7 @@
 
 enum {
     PREFETCH_BYTES = 16 * CACHE_LINE, /* about what is in flight between two cores */
+    READ_AHEAD_BYTES = 8192,          /* a processor's own prefetching stops at each page's end */
     ALIGN_FROM = 16 * CACHE_LINE,     /* shorter passes lose more by aligning than they gain */
 };
 
@@ -157,6 +158,10 @@ INLINE size_t sum_lines(coll_dtype_t dtype, pass_t pass, unsigned streaming, boo
     else if (!pass.copy)
         __builtin_unreachable();
     for (; index + stride <= pass.count; index += stride) {
+        if (streaming && index + stride + READ_AHEAD_BYTES / width <= pass.count) {
+            __builtin_prefetch(pass.b + index * width + READ_AHEAD_BYTES, 0, 2);
+            __builtin_prefetch(pass.b + index * width + READ_AHEAD_BYTES + CACHE_LINE, 0, 2);
+        }
         if (copying && index + stride + PREFETCH_BYTES / width <= pass.count) {
             __builtin_prefetch(pass.copy + index * width + PREFETCH_BYTES, 1);
             __builtin_prefetch(pass.copy + index * width + PREFETCH_BYTES + CACHE_LINE, 1);
@@ -202,8 +207,11 @@ static TARGET void stream_copy(char *out, const char *source, size_t bytes)
 {
     size_t done = min_size(bytes, -(uintptr_t)out % CACHE_LINE);
     memcpy(out, source, done);
-    for (; done + VECTOR_BYTES <= bytes; done += VECTOR_BYTES)
+    for (; done + VECTOR_BYTES <= bytes; done += VECTOR_BYTES) {
+        if (done + READ_AHEAD_BYTES < bytes)
+            __builtin_prefetch(source + done + READ_AHEAD_BYTES, 0, 2);
         stream(out + done, load_bits(source + done, VECTOR_BYTES));
+    }
     memcpy(out + done, source + done, bytes - done);
 }
 

@@ -98,8 +98,12 @@ static void post(run_t *run, lane_t *lane)
     bool has_readers = !call_traits[stage->pattern].to_root || me != stage->shape.root;
     for (int i = 1; lane->piece && has_readers && contributes(stage, me) && i <= (int)pieces; i++) {
         int receiver = me + i < size ? me + i : me + i - size;
-        stage_copy(posted_for(run, lane, me, receiver), own_input(lane, receiver),
-                   lane_piece(lane, INPUT, block_between(stage, me, receiver, INPUT)) * element);
+        size_t bytes = lane_piece(lane, INPUT, block_between(stage, me, receiver, INPUT)) * element;
+        char *piece = posted_for(run, lane, me, receiver);
+        if (run->streams_slots)
+            reduce_stream_copy(run->reducer.level, piece, own_input(lane, receiver), bytes);
+        else
+            stage_copy(piece, own_input(lane, receiver), bytes);
     }
     slot_publish(node, node_slot(node, lane->index, me),
                  node_token(node, lane->index, run->stamp, 0));
@@ -117,7 +121,7 @@ bool exchange_arrived(run_t *run, lane_t *lane)
     return true;
 }
 
-bool exchange_waits_elsewhere(const run_t *run, const lane_t *lane)
+int exchange_awaited_mate(const run_t *run, const lane_t *lane)
 {
     const node_t *node = run->node;
     _Atomic int16_t *cpus = node->header->cpus, *own = &cpus[node->rank % NODE_CPU_HINTS];
@@ -129,8 +133,8 @@ bool exchange_waits_elsewhere(const run_t *run, const lane_t *lane)
         if (peer != node->rank &&
             atomic_load_explicit(&cpus[peer % NODE_CPU_HINTS], memory_order_relaxed) == cpu &&
             !slot_holds(node_slot(node, lane->index, peer), token))
-            return false;
-    return true;
+            return peer;
+    return NOBODY;
 }
 
 void exchange_resume(run_t *run, lane_t *lane)

@@ -51,20 +51,6 @@ static void trace(run_t *run, const plan_t *plan)
              plan->slices == 1 ? "" : "s");
 }
 
-static bool outgrows_cache(const run_t *run, const buffers_t *buffers)
-{
-    const signature_t *signature = buffers->signature;
-    const call_traits_t *traits = &call_traits[signature->kind];
-    /* In place, the lines are in the cache already. */
-    if (buffers->send == buffers->recv && !traits->from_root)
-        return false;
-    size_t ranks = (size_t)run->selector->topology->size;
-    size_t blocks = traits->output_blocks ? ranks : 1;
-    if (buffers->send && buffers->send != buffers->recv)
-        blocks += traits->input_blocks ? ranks : 1;
-    return signature->count * dtype_bytes(signature->dtype) * blocks > run->node->cache_share;
-}
-
 static inline void plan_main(run_t *run, const signature_t *signature)
 {
     if (!run->main.slices || memcmp(&run->planned, signature, sizeof *signature) != 0) {
@@ -75,7 +61,14 @@ static inline void plan_main(run_t *run, const signature_t *signature)
     run->buffers.signature = signature;
     if (signature->count == 0)
         run->buffers.uneven = NULL;
-    run->streams = outgrows_cache(run, &run->buffers);
+    ways_reset(run);
+}
+
+static void start_main(run_t *run)
+{
+    if (run->main.slices > 2 * (size_t)LANES && !run->main.stages[0].algorithm)
+        ways_choose_for_slots(run);
+    start_plan(run, &run->main);
 }
 
 /* No rank knows the largest count yet, on which the plan depends. */
@@ -117,12 +110,13 @@ void run_start(run_t *run, const buffers_t *call, uint64_t number)
     } else if (run->heap_in_use && select_direct(run->selector, signature, &run->prelude)) {
         start_plan(run, &run->prelude);
     } else {
-        start_plan(run, &run->main);
+        start_main(run);
     }
 }
 
 static void leave_stage(run_t *run, lane_t *lane)
 {
+    ways_start_clock(&run->slots);
     if (lane->stage + 1 < run->plan->stages + run->plan->stage_count) {
         enter_stage(run, lane, lane->stage + 1);
     } else if ((lane->slice += LANES) < run->plan->slices) {
@@ -141,7 +135,7 @@ static progress_t follow_prelude(run_t *run)
             return STUCK;
         plan_main(run, &run->agreed);
     }
-    start_plan(run, &run->main);
+    start_main(run);
     return MOVED;
 }
 
@@ -167,6 +161,10 @@ progress_t run_advance(run_t *run)
         return follow_prelude(run);
     if (run->call.uneven && run->call.uneven->front)
         move_to_front(run);
+    if (run->direct.contest)
+        ways_record(&run->direct);
+    if (run->slots.contest)
+        ways_record(&run->slots);
     if (run->logs)
         trace(run, run->plan);
     return FINISHED;
@@ -180,4 +178,5 @@ void run_cancel(run_t *run)
         lane->stage = NULL;
     }
     run->busy_lanes = 0;
+    run->direct.contest = run->slots.contest = NULL;
 }

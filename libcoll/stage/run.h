@@ -6,6 +6,7 @@
 #define COLL_STAGE_RUN_H
 
 #include "libcoll/reduce/reduce.h"
+#include "libcoll/stage/contest.h"
 #include "libcoll/stage/view.h"
 #include "libcoll/transport/heap.h"
 #include "libcoll/transport/ucx.h"
@@ -39,6 +40,21 @@ typedef struct {
     uint64_t balance; /* those of all ranks add up to 0 if all counts agree */
 } notice_t;
 
+/* How a call in a node may be done; see ways.c. */
+typedef enum {
+    WAY_USUAL,
+    WAY_OTHER_STORES,   /* stream the output where the cache's size says not to, and the reverse */
+    WAY_STREAMED_SLOTS, /* hand data over through memory, rather than from cache to cache */
+    WAY_PULL,           /* a direct allreduce that stores into no peer's output */
+    WAY_SLOTS,          /* treat shared buffers as ordinary ones */
+} way_t;
+
+typedef struct {
+    contest_t *contest; /* NULL unless this call is in one */
+    size_t bytes;
+    double since; /* 0 until all ranks have arrived */
+} trial_t;
+
 /* The way to the other ranks by messages. */
 typedef struct {
     ucx_t *ucx;
@@ -65,7 +81,8 @@ typedef struct {
     buffers_t buffers; /* as the current plan sees it */
     reducer_t reducer;
     bool reduces;
-    bool streams;     /* the output is too large to keep in the cache */
+    bool streams; /* the output is too large to keep in the cache */
+    bool streams_slots;
     bool heap_in_use; /* equal on all ranks at the same point in the order of calls */
 
     /* An uneven all-to-all that finds a count other than it expects says so here, and stalls. */
@@ -85,6 +102,10 @@ typedef struct {
     signature_t planned; /* `main` is kept for the next call with this signature */
     plan_t main, prelude;
     uint64_t traced[32];
+
+    way_t way; /* of the direct stage */
+    trial_t direct, slots;
+    contests_t contests;
 } run_t;
 
 /* `number` counts the communicator's collectives. What `call` points to must outlive the run. */

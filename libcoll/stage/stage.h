@@ -18,8 +18,8 @@ void direct_cancel(run_t *run);
 /* Takes over an exchange whose whole block the short cut has posted. */
 void exchange_resume(run_t *run, lane_t *lane);
 
-/* True if the ranks that this exchange still waits for all run on other cores. */
-bool exchange_waits_elsewhere(const run_t *run, const lane_t *lane);
+/* A local rank that this exchange still waits for and that runs on this core, or NOBODY. */
+int exchange_awaited_mate(const run_t *run, const lane_t *lane);
 
 /* True once every other local rank has published in the lane's current use. */
 bool exchange_arrived(run_t *run, lane_t *lane);
@@ -27,6 +27,20 @@ bool exchange_arrived(run_t *run, lane_t *lane);
 /* Produce the lane's piece of the output: from this rank's input, and from run->sources. */
 void exchange_keep_own(run_t *run, const lane_t *lane);
 void exchange_collect(run_t *run, const lane_t *lane);
+
+/* Once run->buffers is set: the usual way. Only the first local rank proposes the direct stage's.
+ */
+void ways_reset(run_t *run);
+way_t ways_propose_direct(run_t *run);
+void ways_choose_for_slots(run_t *run);
+void ways_take(run_t *run, way_t way);
+void ways_record(trial_t *trial);
+
+static inline void ways_start_clock(trial_t *trial)
+{
+    if (trial->contest && !trial->since)
+        trial->since = clock_seconds();
+}
 
 /* Over messages, the notices of an uneven all-to-all go through an even one: before it, and after.
  */

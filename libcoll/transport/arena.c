@@ -81,13 +81,34 @@ static bool grow(int file, uint64_t end)
     return arena_may_reach(end) && TEMP_FAILURE_RETRY(fallocate(file, 0, (off_t)end - 1, 1)) == 0;
 }
 
+/* A huge page can be mapped only at an address that is aligned as its offset is. */
+static char *find_room(uint64_t offset, size_t bytes)
+{
+    char *room = mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return NULL;
+    size_t before = (offset - (uintptr_t)room) % HUGE_PAGE_BYTES;
+    if (before)
+        munmap(room, before);
+    munmap(room + before + bytes, HUGE_PAGE_BYTES - before);
+    return room + before;
+}
+
 void *arena_map(const arena_t *arena, uint64_t offset, size_t bytes)
 {
     if (!grow(arena->file, offset + bytes))
         return NULL;
-    void *memory =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, arena->file, (off_t)offset);
+    char *room = bytes > HUGE_PAGE_BYTES ? find_room(offset, bytes) : NULL;
+    void *memory = mmap(room, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | (room ? MAP_FIXED : 0),
+                        arena->file, (off_t)offset);
     return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* MADV_COLLAPSE, from Linux 6.1. Unlike MADV_HUGEPAGE it works on memfds under usual settings. */
+void arena_prefer_huge_pages(char *memory, size_t bytes)
+{
+    enum { COLLAPSE = 25 };
+    madvise(memory, bytes, COLLAPSE);
 }
 
 void arena_punch(const arena_t *arena, uint64_t offset, size_t bytes)

@@ -11,6 +11,7 @@
 #include <stdbool.h>
 
 enum { ARENA_CPUS = 1024 };
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 typedef struct {
     _Atomic uint64_t used;                          /* bytes after the first page */
@@ -41,6 +42,9 @@ uint64_t arena_reserve(const arena_t *arena, size_t bytes);
 
 /* Maps a region, growing the file if need be. NULL, with errno set, on failure. */
 void *arena_map(const arena_t *arena, uint64_t offset, size_t bytes);
+
+/* For the whole huge pages in a mapped part that has its memory. Failure costs only speed. */
+void arena_prefer_huge_pages(char *memory, size_t bytes);
 
 /* Gives the memory back. It reads as zeros afterwards. */
 void arena_punch(const arena_t *arena, uint64_t offset, size_t bytes);

@@ -129,6 +129,8 @@ coll_status_t heap_allocate(heap_t *heap, const node_t *node, uint64_t offset,
         free(kept);
         return COLL_ERR_RESOURCE;
     }
+    if (node->size > 1 && region.own_bytes >= HUGE_PAGE_BYTES)
+        arena_prefer_huge_pages(region.base + region.own_start, region.own_bytes);
     *kept = region;
     heap->regions = kept;
     *pointer = region.own_bytes ? region.base + region.own_start : NULL;

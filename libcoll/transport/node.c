@@ -6,7 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { EMPTYING = -1 };
+enum { EMPTYING = -1, SOUND_SLEEP = 1 << 30 };
+
+_Static_assert(sizeof(node_header_t) <= 4096, "the header has one page");
 
 /* A slot holds, for every rank, at least an element or what an uneven all-to-all says first. */
 static size_t widened(size_t slot_bytes, int size)
@@ -86,27 +88,53 @@ void node_leave(node_t *node)
         arena_punch(node->arena, node->offset, region_bytes(node));
 }
 
-uint32_t node_announce_sleep(node_t *node)
+/* The bit stays, and sends every publisher to node_wake, which fences. */
+bell_t node_announce_sleep(node_t *node, bool sound)
 {
+    node_header_t *header = node->header;
     node->sleepers++;
-    atomic_fetch_add(&node->header->sleepers, 1);
-    return atomic_load(&node->header->bell);
+    if (!(atomic_fetch_add(&header->sleepers, 1) & SOUND_SLEEP) && sound)
+        atomic_fetch_or(&header->sleepers, SOUND_SLEEP);
+    return (bell_t){&header->bell, atomic_load(&header->bell)};
 }
 
-void node_sleep(node_t *node, uint32_t bell, long nanoseconds)
+bell_t node_announce_following(node_t *node, int leader)
+{
+    bell_t bell = {&node->header->leads[leader % NODE_LEADS], 1};
+    node->sleepers++;
+    atomic_store(bell.word, bell.value);
+    return bell;
+}
+
+void node_sleep(bell_t bell, long nanoseconds)
 {
     struct timespec limit = {0, nanoseconds};
-    syscall(SYS_futex, &node->header->bell, FUTEX_WAIT, bell, &limit, NULL, 0);
+    syscall(SYS_futex, bell.word, FUTEX_WAIT, bell.value, &limit, NULL, 0);
 }
 
-void node_withdraw_sleep(node_t *node)
+void node_withdraw_sleep(node_t *node, bell_t bell)
 {
-    atomic_fetch_sub(&node->header->sleepers, 1);
+    if (bell.word == &node->header->bell)
+        atomic_fetch_sub(&node->header->sleepers, 1);
     node->sleepers--;
+}
+
+static void wake_all(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
 void node_wake(node_t *node)
 {
+    if ((atomic_fetch_add(&node->header->sleepers, 0) & ~SOUND_SLEEP) == 0)
+        return;
     atomic_fetch_add(&node->header->bell, 1);
-    syscall(SYS_futex, &node->header->bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    wake_all(&node->header->bell);
+}
+
+void node_wake_followers(node_t *node)
+{
+    _Atomic uint32_t *word = &node->header->leads[node->rank % NODE_LEADS];
+    atomic_store(word, 0);
+    wake_all(word);
 }

@@ -20,14 +20,15 @@ typedef struct {
     char data[];
 } slot_t;
 
-enum { NODE_CPU_HINTS = 1024, SLOT_BYTES_PER_RANK = 32 };
+enum { NODE_CPU_HINTS = 1024, NODE_LEADS = 256, SLOT_BYTES_PER_RANK = 32 };
 
 typedef struct {
-    _Atomic uint32_t sleepers;
+    _Atomic uint32_t sleepers; /* a count, and a bit once any rank has slept soundly */
     _Atomic uint32_t bell;
     _Atomic uint32_t broken; /* a rank has taken back buffers that others may still be reading */
     _Atomic int32_t holders, departed;    /* counts of ranks */
     _Atomic int16_t cpus[NODE_CPU_HINTS]; /* where each rank last waited for a crowded core */
+    _Atomic uint32_t leads[NODE_LEADS];   /* set while others sleep until that rank ends its use */
 } node_header_t;
 
 typedef struct {
@@ -60,11 +61,23 @@ void node_unmap(node_t *node);
 /* For good. */
 void node_leave(node_t *node);
 
-/* Sleeping: announce it, look once more, then sleep or withdraw. */
-uint32_t node_announce_sleep(node_t *node);
-void node_sleep(node_t *node, uint32_t bell, long nanoseconds);
-void node_withdraw_sleep(node_t *node);
+/* What a sleeper waits on. */
+typedef struct {
+    _Atomic uint32_t *word;
+    uint32_t value;
+} bell_t;
+
+/*
+ * Sleeping: announce it, look once more, then sleep or withdraw. Any rank's publishing wakes it,
+ * and without fail if it is `sound`. Or else it follows a rank that has yet to publish, and which
+ * wakes it at the end of the use.
+ */
+bell_t node_announce_sleep(node_t *node, bool sound);
+bell_t node_announce_following(node_t *node, int leader);
+void node_sleep(bell_t bell, long nanoseconds);
+void node_withdraw_sleep(node_t *node, bell_t bell);
 void node_wake(node_t *node);
+void node_wake_followers(node_t *node);
 
 /* The slot that `filler` fills in the lane's current use. */
 static inline slot_t *node_slot(const node_t *node, int lane, int filler)
@@ -91,6 +104,9 @@ static inline void node_end_use(node_t *node, int lane, bool last_read_own_slot)
     node->lanes[lane].uses++;
     if (node->size != 2 || !last_read_own_slot)
         node->lanes[lane].side ^= 1;
+    if (node->header &&
+        atomic_load_explicit(&node->header->leads[node->rank % NODE_LEADS], memory_order_relaxed))
+        node_wake_followers(node);
 }
 
 /* Without a fence a wake-up can be missed, which is rare and costs one short sleep. */

@@ -199,12 +199,11 @@ static void messages_need_no_buffering_alone_or_between_nodes(void **state)
     close_ranks();
 }
 
-static void buffers_are_used_directly_only_if_all_are_shared(void **state)
+static void share_buffers(void)
 {
-    (void)state;
-    const uint64_t sizes[MOST] = {sizeof ranks->ordinary, sizeof ranks->ordinary,
-                                  sizeof ranks->ordinary};
-    open_ranks(3, (int[MOST]){0});
+    uint64_t sizes[MOST];
+    for (int r = 0; r < size; r++)
+        sizes[r] = sizeof ranks->ordinary;
     uint64_t offset = heap_reserve(&ranks[0].node, sizes);
     for (int r = 0; r < size; r++) {
         void *memory;
@@ -214,10 +213,60 @@ static void buffers_are_used_directly_only_if_all_are_shared(void **state)
         ranks[r].recv = ranks[r].send + (size_t)MOST * COUNT;
         ranks[r].run.heap_in_use = true;
     }
+}
+
+static void buffers_are_used_directly_only_if_all_are_shared(void **state)
+{
+    (void)state;
+    open_ranks(3, (int[MOST]){0});
+    share_buffers();
     check_sum(COUNT, 0, STAGE_DIRECT);
     ranks[1].recv = ranks[1].ordinary[1];
     check_sum(COUNT, 0, STAGE_NODE_RING);
     close_ranks();
+}
+
+/* Returns a bit for each way that the calls took. */
+static unsigned try_ways(call_kind_t kind, size_t count)
+{
+    unsigned taken = 0;
+    for (int call = 0; call < 40; call++) {
+        for (int r = 0; r < size; r++) {
+            ranks[r].signature = (signature_t){count, .kind = kind, .dtype = COLL_INT32};
+            ranks[r].node.cache_share = 1;
+            memset(ranks[r].recv, 0, (size_t)size * COUNT * sizeof(int32_t));
+        }
+        assert_int_equal(take_turns(), size);
+        const run_t *run = &ranks[size - 1].run;
+        taken |= 1U << (run->streams_slots ? WAY_STREAMED_SLOTS : run->way);
+        for (int r = 0; r < size; r++)
+            for (size_t i = 0; i < count * (kind == CALL_ALLGATHER ? size : 1); i++)
+                assert_int_equal(ranks[r].recv[i], kind == CALL_ALLGATHER
+                                                       ? value_of((int)(i / count), i % count)
+                                                       : 5000 * size * (size + 1) + size * (int)i);
+    }
+    return taken;
+}
+
+static void every_way_is_tried_and_right_but_none_changes_the_order_of_a_sum(void **state)
+{
+    (void)state;
+    for (int count = 2; count <= MOST; count++) {
+        for (int in_place = 0; in_place < 2; in_place++) {
+            open_ranks(count, (int[MOST]){0});
+            for (int r = 0; r < size; r++)
+                ranks[r].selector.slot_bytes = CACHE_LINE;
+            assert_true(try_ways(CALL_ALLGATHER, COUNT) & 1 << WAY_STREAMED_SLOTS);
+            share_buffers();
+            for (int r = 0; in_place && r < size; r++)
+                ranks[r].recv = ranks[r].send;
+            for (size_t elements = COUNT / 3; elements <= COUNT; elements *= 3)
+                assert_int_equal(try_ways(CALL_ALLREDUCE, elements) & ~(1 << WAY_STREAMED_SLOTS),
+                                 1 << WAY_USUAL | 1 << WAY_OTHER_STORES | 1 << WAY_PULL |
+                                     (size == 2) << WAY_SLOTS);
+            close_ranks();
+        }
+    }
 }
 
 static void calls_that_disagree_stall(void **state)
@@ -272,6 +321,7 @@ int main(void)
         cmocka_unit_test(the_exchange_and_the_ring_take_turns_in_the_slots),
         cmocka_unit_test(messages_need_no_buffering_alone_or_between_nodes),
         cmocka_unit_test(buffers_are_used_directly_only_if_all_are_shared),
+        cmocka_unit_test(every_way_is_tried_and_right_but_none_changes_the_order_of_a_sum),
         cmocka_unit_test(calls_that_disagree_stall),
         cmocka_unit_test(counts_come_first_and_one_wrong_pair_stops_all),
     };
