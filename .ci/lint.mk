@@ -32,7 +32,8 @@ $(BUILD)/lint/%.format: % .clang-format
 
 # Without carets, clang does not print its count of warnings hidden in system headers.
 $(BUILD)/lint/%.tidy: % .clang-tidy
-	clang-tidy --quiet $< -- $(tidy_flags) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(tidy_flags) -fno-caret-diagnostics \
+	    $(ANALYZER_NODES:%=-Xclang -analyzer-config -Xclang max-nodes=%)
 	$(stamp)
 	$(CC) $(tidy_flags) -MM -MP -MT $@ -MF $@.d $<
 
@@ -44,9 +45,12 @@ $(BUILD)/lint/%.flake8: % .flake8
 	flake8 $<
 	$(stamp)
 
-# A folder at a time, since scripts in different folders may share a name.
+# A folder at a time, since scripts in different folders may share a name. They take turns, so that
+# only the first has to read PyTorch's types.
 $(BUILD)/lint/%/.mypy: $(typed_files)
-	mypy --strict --no-error-summary --scripts-are-modules --cache-dir $(BUILD)/lint/mypy-cache \
+	mkdir -p $(BUILD)/lint
+	flock $(BUILD)/lint mypy --strict --no-error-summary --scripts-are-modules \
+	    --cache-dir $(BUILD)/lint/mypy-cache \
 	    $(foreach file,$(sort $^),$(if $(filter $*/,$(dir $(file))),$(file)))
 	$(stamp)
 
