@@ -87,7 +87,7 @@ def limits(place: Place) -> list[Library]:
 
     if place.nodes > 1:
         return [limit(place.master, str(free_port()))]
-    return [limit(way) for way in ("memcpy", "vectors", "streaming")]
+    return [limit(way) for way in ("memcpy", "streaming", "halves", "streamed-halves")]
 
 
 def over_ucx(library: Library, place: Place) -> list[Library]:

@@ -29,7 +29,6 @@ $(WORKER)-coll: MODULE_LIBS = $(LINK_LIBCOLL)
 $(WORKER)-coll: $(call objects,contrib/bench/workers/coll.c) $(WORKER_OBJECTS) $(BENCH_LIBCOLL)
 	$(link)
 
-$(call objects,contrib/bench/workers/limit.c): MODULE_CFLAGS += -O3
 $(WORKER)-limit: $(call objects,contrib/bench/workers/limit.c $(wildcard libcoll/reduce/*.c)) \
     $(WORKER_OBJECTS)
 	$(link)

@@ -22,6 +22,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 PYTHONS = [CACHE / "slurm-ddp/frameworks/bin/python3", Path("/usr/bin/python3")]
 RATIO_TARGETS = {1: 4.0, 2: 3.0}  # by the number of nodes
 ACCURACY_TARGET = 0.88
+BASELINE_TARGET = 1.35
 LONGER = 4  # ddp-mlp takes this many times the peer's steps, so that a hiccup weighs alike on both
 
 
@@ -30,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", default="/usr/share/datasets/fashion-mnist", metavar="DIR")
     parser.add_argument("--python", action="append", type=Path,
                         help="a Python with PyTorch; repeatable (default: each that is installed)")
+    parser.add_argument("--baseline", metavar="PROGRAM", help="another build's ddp-mlp to beat")
     parser.add_argument("--nodes", type=int, choices=RATIO_TARGETS, help="default: both")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=300, help="of the peer in a round")
@@ -88,6 +90,15 @@ def compare(arguments: argparse.Namespace, nodes: int, pythons: list[Path]) -> b
     return least >= target
 
 
+def compare_with_baseline(arguments: argparse.Namespace, nodes: int) -> bool:
+    flags = [*TRAINER[1:], "--data", arguments.data, f"--steps={LONGER * arguments.steps}"]
+    rates = [[float(run(nodes, [program, *flags])["samples_per_s"])
+              for program in (TRAINER[0], arguments.baseline)] for _ in range(3 * arguments.rounds)]
+    ratio = median(ours / theirs for ours, theirs in rates)
+    print(f"{nodes:5}  over the baseline {ratio:.2f}  {verdict(ratio, BASELINE_TARGET)}")
+    return ratio >= BASELINE_TARGET
+
+
 def main() -> int:
     arguments = parse_arguments()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
@@ -100,8 +111,9 @@ def main() -> int:
               "suits this processor.")
     print("Samples per second of 2 ranks")
     print(f"nodes  {'peer (BLAS)':38}{'peer':>9}{'ddp-mlp':>9}  {'OpenBLAS':11}ratio", flush=True)
-    met = [compare(arguments, nodes, pythons)
-           for nodes in ([arguments.nodes] if arguments.nodes else RATIO_TARGETS)]
+    layouts = [arguments.nodes] if arguments.nodes else [*RATIO_TARGETS]
+    met = [compare(arguments, nodes, pythons) for nodes in layouts]
+    met += [compare_with_baseline(arguments, nodes) for nodes in layouts if arguments.baseline]
     if not arguments.no_accuracy:
         accuracy = float(run(1, TRAINER + ["--data", arguments.data, "--epochs", "15"])["accuracy"])
         print(f"Test accuracy after 15 epochs: {accuracy}  {verdict(accuracy, ACCURACY_TARGET)}")

@@ -8,9 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
+enum { LINE_FLOATS = CACHE_LINE / sizeof(float), HUGE_PAGE = 2 << 20 };
 
 /*
  * The two splits alternate, as in Megatron-LM: a layer that splits its inputs consumes the share
@@ -70,8 +71,10 @@ static size_t carve(model_t *model, bool adam)
 {
     float *memory = model->memory;
     size_t used = 0;
-    if (!model->sharded)
-        model->params.weights = take(memory, &used, model->padded_count);
+    model->params.weights = take(memory, &used, model->padded_count);
+    /* Not from coll_mem_alloc: lines that peers had read in place would be slow to write again. */
+    if (model->sharded)
+        model->params.grads = take(memory, &used, model->padded_count);
     if (adam) {
         model->params.exp_avg = take(memory, &used, model->padded_count);
         model->params.exp_avg_sq = take(memory, &used, model->padded_count);
@@ -87,16 +90,17 @@ static size_t carve(model_t *model, bool adam)
 
 static bool allocate(model_t *model, bool adam)
 {
-    size_t bytes = carve(model, adam) * sizeof(float);
-    double needed = (double)(bytes + (1 + model->sharded) * model->padded_count * sizeof(float));
+    size_t bytes = round_up(carve(model, adam) * sizeof(float), HUGE_PAGE);
+    double needed = (double)(bytes + !model->sharded * model->padded_count * sizeof(float));
     /* The kernel would grant more than there is, and kill the job once it is touched. */
     double available = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (needed * coll_local_size(model->world->comm) < available)
-        model->memory = aligned_alloc(CACHE_LINE, bytes);
+        model->memory = aligned_alloc(HUGE_PAGE, bytes);
     if (!model->memory)
         return fail("out of memory: the model needs %.1f GB on each rank; lower --hidden or "
                     "--batch-size, or use --parallelism tensor on more nodes",
                     needed / 1e9);
+    madvise(model->memory, bytes, MADV_HUGEPAGE);
     memset(model->memory, 0, bytes);
     carve(model, adam);
     return true;
@@ -119,18 +123,6 @@ static void initialise(model_t *model, uint64_t seed)
     }
 }
 
-/* Ranks on one node read such memory where it lies, with no copy. */
-static bool allocate_shared(const model_t *model, float **array)
-{
-    world_t *world = model->world;
-    void *memory;
-    size_t bytes = larger(model->padded_count, 1) * sizeof(float);
-    if (!world_check(world, coll_mem_alloc(world->comm, bytes, &memory)))
-        return false;
-    *array = memory;
-    return true;
-}
-
 bool model_create(model_t *model, world_t *world, const options_t *options, shape_t shape)
 {
     *model = (model_t){.world = world,
@@ -143,24 +135,28 @@ bool model_create(model_t *model, world_t *world, const options_t *options, shap
                      model->param_count >= SMALLEST_BUCKET;
     model->granule = model->sharded ? (size_t)world->size * LINE_FLOATS : 1;
     model->padded_count = round_up(model->param_count, model->granule);
-    if (!world_agree(world, allocate(model, options->adam)) || !model_allocate_grads(model) ||
-        (model->sharded && !allocate_shared(model, &model->params.weights)))
-        return false;
-    initialise(model, options->seed);
-    return true;
+    bool allocated = allocate(model, options->adam);
+    if (allocated)
+        initialise(model, options->seed);
+    return world_agree(world, allocated) && (model->sharded || model_allocate_grads(model));
 }
 
+/* Ranks on one node sum such memory where it lies, with no copy. */
 bool model_allocate_grads(model_t *model)
 {
-    return allocate_shared(model, &model->params.grads);
+    world_t *world = model->world;
+    void *grads;
+    size_t bytes = larger(model->param_count, 1) * sizeof(float);
+    if (!world_check(world, coll_mem_alloc(world->comm, bytes, &grads)))
+        return false;
+    model->params.grads = grads;
+    return true;
 }
 
 void model_destroy(model_t *model)
 {
-    if (model->params.grads)
+    if (model->params.grads && !model->sharded)
         coll_mem_free(model->world->comm, model->params.grads);
-    if (model->sharded && model->params.weights)
-        coll_mem_free(model->world->comm, model->params.weights);
     free(model->memory);
 }
 

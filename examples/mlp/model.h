@@ -46,7 +46,7 @@ typedef struct {
     size_t capacity;     /* samples that the buffers have room for */
     float *inputs;       /* [capacity, features] */
     float *targets;      /* [capacity] */
-    float *memory;       /* everything above, except what comes from coll_mem_alloc */
+    float *memory;       /* everything above, except unsharded gradients */
 } model_t;
 
 /* The ends of the network, which the data decides. */

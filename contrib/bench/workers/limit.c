@@ -31,20 +31,28 @@ static void copy_by_memcpy(void *to, const void *from, size_t count)
     memcpy(to, from, count * sizeof(float));
 }
 
-/* The addition keeps the compiler from calling memcpy. */
-#ifdef __x86_64__
-__attribute__((target_clones("avx512f", "avx2", "default")))
-#endif
-static void
-copy_by_vectors(void *restrict to, const void *restrict from, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        ((float *)to)[i] = ((const float *)from)[i] + 1;
-}
-
 static void copy_by_streaming(void *to, const void *from, size_t count)
 {
     reduce_stream_copy(level, to, from, count * sizeof(float));
+}
+
+/* Two streams each way keep more lines in flight: both halves get the sum of both. */
+static void add_halves(void *to, const void *from, size_t count, unsigned stores)
+{
+    size_t half = count / 2;
+    reduce_many(&(reducer_t){level, COLL_FLOAT32, COLL_SUM, 1}, (void *[]){to, (float *)to + half},
+                2, (const void *[]){from, (const float *)from + half}, 2, half,
+                REDUCE_FINISH | stores);
+}
+
+static void copy_by_halves(void *to, const void *from, size_t count)
+{
+    add_halves(to, from, count, 0);
+}
+
+static void copy_by_streamed_halves(void *to, const void *from, size_t count)
+{
+    add_halves(to, from, count, REDUCE_STREAM);
 }
 
 static void *huge_memory(size_t bytes)
@@ -130,13 +138,14 @@ static void connect_ranks(const char *host, const char *port)
 int main(int argc, char **argv)
 {
     if (argc != 2 && argc != 3)
-        errx(2, "usage: worker-limit memcpy | vectors | streaming | ADDRESS PORT");
+        errx(2, "usage: worker-limit memcpy | streaming | halves | streamed-halves | ADDRESS PORT");
     worker_begin();
     rank = worker_rank();
     level = reduce_level(SIMD_AVX512);
-    copy = strcmp(argv[1], "memcpy") == 0    ? copy_by_memcpy
-           : strcmp(argv[1], "vectors") == 0 ? copy_by_vectors
-                                             : copy_by_streaming;
+    copy = strcmp(argv[1], "memcpy") == 0      ? copy_by_memcpy
+           : strcmp(argv[1], "streaming") == 0 ? copy_by_streaming
+           : strcmp(argv[1], "halves") == 0    ? copy_by_halves
+                                               : copy_by_streamed_halves;
     if (argc == 2)
         map_flags("flags");
     else
