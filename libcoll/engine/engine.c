@@ -121,7 +121,7 @@ coll_status_t engine_call(coll_comm_t *comm, const call_t *call)
     if (!begin_call(engine))
         return COLL_ERR_ARGUMENT;
     coll_request_t request;
-    if (!shortcut_fits(comm, &call->signature)) {
+    if (!shortcut_fits(comm, call)) {
         queue_add(comm, &request, call, false);
     } else if (!shortcut_run(comm, call)) {
         queue_adopt(comm, &request, call);

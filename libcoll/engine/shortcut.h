@@ -7,10 +7,11 @@
 
 #include "libcoll/engine/queue.h"
 
-static inline bool shortcut_fits(const coll_comm_t *comm, const signature_t *signature)
+static inline bool shortcut_fits(const coll_comm_t *comm, const call_t *call)
 {
-    return signature->kind <= CALL_BROADCAST && TAILQ_EMPTY(&comm->collectives) &&
-           comm->node.slots && !comm->run.logs &&
+    const signature_t *signature = &call->signature;
+    return signature->kind <= CALL_ALLGATHERV && !(call->uneven && call->uneven->front) &&
+           TAILQ_EMPTY(&comm->collectives) && comm->node.slots && !comm->run.logs &&
            signature->count * dtype_partial_bytes(signature->dtype) < comm->selector.tiny_bytes &&
            atomic_load_explicit(&comm->group.status, memory_order_relaxed) == COLL_OK;
 }

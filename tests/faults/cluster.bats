@@ -29,6 +29,12 @@ teardown() { cluster_reset; }
     assert_contains "rank 2 (n2) has died, or exited without coll_finalize"
 }
 
+@test "under srun --ddp, the survivors of the first node go on" {
+    run timeout 60 srun -N3 -n6 --kill-on-bad-exit=0 --ddp "$BUILD/tests/survivor" victims=0,1
+    assert_ranks 4 "shrunk [0-9.]+ 2,3,4,5$"
+    assert_ranks 4 "done"
+}
+
 @test "under PMIx, survivors name a dead rank without Slurm's help" {
     run timeout 30 srun -N3 -n4 --mpi=pmix --kill-on-bad-exit=0 "$RANK_PROGRAM" fault=kill \
         victim=0 at=5 calls=9999
