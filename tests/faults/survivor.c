@@ -6,8 +6,9 @@
  *     split=1         the calls use a split of all ranks, in reverse order
  *     victims         ranks with commas between them, which commit `fault` at call `at`
  *     fault           kill, stop, absent, abort or none; the first two strike after `delay`
- *     second          a rank that commits `second_fault`, `second_delay` after its first
- * coll_shrink late            a rank that calls coll_shrink only after `lateness`
+ *     timeout         replaces COLL_TIMEOUT once the ranks have joined
+ *     second          a rank that commits `second_fault`, `second_delay` into its first shrink
+ *     late            a rank that calls coll_shrink only after `lateness`
  *
  * Its events are ready, fault, failed (with the ranks blamed), shrunk (with the members), out and
  * done. Ranks are always those of the start.
@@ -123,6 +124,8 @@ int main(int argc, char **argv)
 {
     script_begin(argc, argv);
     promise(!coll_init(NULL, &comm), coll_last_error());
+    if (number("timeout", "0"))
+        coll_set_timeout(comm, (double)number("timeout", "0"));
     if (is("split", "1")) {
         parent = comm;
         promise(!coll_split(parent, 0, -rank, &comm), coll_last_error());
