@@ -38,7 +38,7 @@ $(BUILD)/tests/container_plugin.so: tests/slurm/container_plugin.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(SLURM_CFLAGS) -shared -o $@ $<
 
-$(patsubst %,$(BUILD)/tests/ddp_%_test,settings roster exchange): $(DDP_CORE)
+$(patsubst %,$(BUILD)/tests/ddp_%_test,settings roster exchange fault): $(DDP_CORE)
 $(patsubst %,$(BUILD)/tests/%_fuzz,site options message meeting_file): $(DDP_CORE)
 $(BUILD)/tests/options_fuzz: $(call objects,spank/run/placeholders.c)
 $(BUILD)/tests/meeting_file_fuzz: $(call objects,spank/run/meeting_file.c)

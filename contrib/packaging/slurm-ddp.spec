@@ -66,6 +66,8 @@ fi
 %{_libdir}/slurm/spank_ddp.so
 %{_libexecdir}/slurm-ddp
 %{_libdir}/slurm-ddp
+%{_bindir}/ddp-ray
+%{_mandir}/man1/ddp-ray.1*
 %{_bindir}/ddp-retry
 %{_mandir}/man1/ddp-retry.1*
 %{_bindir}/ddp-run

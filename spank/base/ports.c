@@ -54,10 +54,15 @@ static int claim(uint32_t port)
     return fd < 0 || bind(fd, (struct sockaddr *)&name, size) == 0 ? fd : discard(fd);
 }
 
+static void release_down_to(struct hold *hold, uint32_t count)
+{
+    while (hold->count > count)
+        discard(hold->sockets[--hold->count]);
+}
+
 void ports_release(struct hold *hold)
 {
-    while (hold->count)
-        discard(hold->sockets[--hold->count]);
+    release_down_to(hold, 0);
 }
 
 static bool keep(struct hold *hold, int fd)
@@ -71,12 +76,12 @@ static bool keep(struct hold *hold, int fd)
     return lasting >= 0;
 }
 
-static bool hold_block(struct hold *hold, uint32_t first, bool reuse)
+static bool hold_block(struct hold *hold, uint32_t first, uint32_t count, bool reuse)
 {
-    hold->count = 0;
-    for (uint32_t port = first; port < first + PORT_BLOCK; port++) {
+    uint32_t before = hold->count;
+    for (uint32_t port = first; port < first + count; port++) {
         if (!keep(hold, claim(port)) || !keep(hold, bind_everywhere(port, reuse))) {
-            ports_release(hold);
+            release_down_to(hold, before);
             return false;
         }
     }
@@ -90,21 +95,22 @@ static uint32_t random_below(uint32_t limit)
     return limit && getrandom(&value, sizeof value, 0) == sizeof value ? value % limit : 0;
 }
 
-uint32_t ports_reserve(struct hold *hold, uint32_t low, uint32_t high, struct problem *problem)
+uint32_t ports_reserve(struct hold *hold, uint32_t count, uint32_t low, uint32_t high,
+                       const char *cure, struct problem *problem)
 {
-    uint32_t blocks = (high - low + 1) / PORT_BLOCK, start = random_below(blocks);
+    /* Whole blocks, so that steps of any size leave no gaps that are of no use. */
+    uint32_t stride = (count + PORT_BLOCK - 1) / PORT_BLOCK * PORT_BLOCK;
+    uint32_t blocks = (high - low + 1) / stride, start = random_below(blocks);
     /* Untouched blocks first; on the second round, those with connections in TIME_WAIT too. */
     for (uint32_t i = 0; blocks && i < 2 * blocks; i++) {
-        uint32_t first = low + (start + i) % blocks * PORT_BLOCK;
-        if (hold_block(hold, first, i >= blocks))
+        uint32_t first = low + (start + i) % blocks * stride;
+        if (hold_block(hold, first, count, i >= blocks))
             return first;
         if (errno != EADDRINUSE && errno != EACCES)
             return fail(problem, "cannot hold the ports from %u: %m", first);
     }
-    return fail(problem,
-                "no block of %d ports is free in %u-%u. Wait for their user to end, or choose "
-                "others with --ddp-port",
-                PORT_BLOCK, low, high);
+    return fail(problem, "no block of %u ports is free in %u-%u. Wait for their user to end, or %s",
+                stride, low, high, cure);
 }
 
 int ports_listen(uint32_t low, uint32_t high, uint32_t *port, struct problem *problem)

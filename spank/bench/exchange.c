@@ -27,15 +27,19 @@ static void *node(void *argument)
                             .last_rank = first + TASKS - 1,
                             .tasks = TASKS,
                             .speaks_for = TASKS,
-                            .endpoint = {"10.0.0.1", "eth0"}};
+                            .endpoint = {"", "eth0"}};
+    text_append(report.endpoint.address, INET6_ADDRSTRLEN, "10.100.%u.%u", index / 250,
+                index % 250);
     text_append(report.node, sizeof report.node, "n%04u", index);
     struct answer answer;
     struct problem problem = {"a wrong answer"};
-    char byte = 0;
-    if (write(ready[1], &byte, 1) != 1 || read(gate[0], &byte, 1) != 0 ||
-        !client_ask("127.0.0.1", &ticket, &report, "n[0000-4095]", &answer, &problem) ||
-        answer.verdict != VERDICT_AGREED || answer.node_rank != index || answer.nodes != NODES)
+    char byte = 0, *room = malloc(ANSWER_SIZE);
+    if (!room || write(ready[1], &byte, 1) != 1 || read(gate[0], &byte, 1) != 0 ||
+        !client_ask("127.0.0.1", &ticket, &report, "n[0000-4095]", &answer, room, &problem) ||
+        answer.verdict != VERDICT_AGREED || answer.node_rank != index ||
+        text_count_items(answer.node_places) != NODES)
         errx(EXIT_FAILURE, "%s: %s", report.node, problem.text);
+    free(room);
     return NULL;
 }
 

@@ -46,7 +46,7 @@ static bool send_text(int fd, const char *text, int flags, int64_t deadline)
 static bool receive_text(int fd, char *line, int64_t deadline)
 {
     for (size_t length = 0; await(fd, POLLIN, deadline);) {
-        ssize_t count = recv(fd, line + length, LINE_SIZE - 1 - length, 0);
+        ssize_t count = recv(fd, line + length, ANSWER_SIZE - 1 - length, 0);
         if (count < 0 && errno != EAGAIN && errno != EINTR)
             return false;
         length += count > 0 ? (size_t)count : 0;
@@ -88,7 +88,7 @@ static void pause_after(int64_t waited, uint32_t rank)
 }
 
 bool client_ask(const char *host, const struct ticket *ticket, const struct report *report,
-                const char *node_list, struct answer *answer, struct problem *problem)
+                const char *node_list, struct answer *answer, char *room, struct problem *problem)
 {
     int64_t start = clock_now(), heard = start;
     int64_t deadline = start + (int64_t)ticket->timeout * SECOND + GRACE;
@@ -98,12 +98,11 @@ bool client_ask(const char *host, const struct ticket *ticket, const struct repo
     if (strlen(node_list) >= NODE_LIST_SIZE)
         node_list = "";
     for (;;) {
-        char line[LINE_SIZE];
-        report_write(ticket->token, report, line);
+        report_write(ticket->token, report, room);
         int64_t send_by = clock_now() + SILENCE_PATIENCE;
-        int error = call(host, ticket->port, line, node_list,
+        int error = call(host, ticket->port, room, node_list,
                          send_by < deadline ? send_by : deadline, deadline);
-        if (!error && !answer_read(line, answer))
+        if (!error && !answer_read(room, answer))
             error = ECONNRESET;
         if (report->is_greeting ? !error || error == ETIME
                                 : !error && answer->verdict != VERDICT_PENDING)

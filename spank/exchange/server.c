@@ -21,9 +21,11 @@ enum {
 struct connection {
     int fd; /* -1: a free slot */
     uint64_t arrival;
-    char *line;
+    char *line; /* the request, and then the answer */
     size_t length, size;
-    bool parked; /* has reported, and waits for the verdict */
+    bool parked;      /* has reported, and waits for the verdict or for the rest of it */
+    bool is_answered; /* `length` of the line's `size` has been sent */
+    bool has_verdict;
     uint32_t first_rank;
 };
 
@@ -66,25 +68,46 @@ void server_destroy(struct server *server)
     free(server);
 }
 
-/* An answer always fits the empty buffer of a new socket. */
+/* Only a verdict, with its lists, can be more than the empty buffer of a new socket takes. */
+static void send_rest(struct server *server, struct connection *connection)
+{
+    ssize_t count = send(connection->fd, connection->line + connection->length,
+                         connection->size - connection->length, MSG_NOSIGNAL);
+    bool is_sound = count >= 0 || errno == EAGAIN || errno == EINTR;
+    connection->length += count > 0 ? (size_t)count : 0;
+    bool is_sent = connection->length == connection->size;
+    server->told += is_sent && connection->has_verdict;
+    if (is_sent || !is_sound || !connection->has_verdict)
+        hang_up(server, connection);
+}
+
 static void reply(struct server *server, struct connection *connection, const struct answer *answer)
 {
-    char line[LINE_SIZE];
-    answer_write(answer, line);
-    text_append(line, sizeof line, "\n");
-    if (send(connection->fd, line, strlen(line), MSG_NOSIGNAL) > 0)
-        server->told += answer->verdict != VERDICT_PENDING;
-    hang_up(server, connection);
+    free(connection->line);
+    if (!(connection->line = answer_write(answer))) {
+        hang_up(server, connection);
+        return;
+    }
+    connection->length = 0;
+    connection->size = strlen(connection->line);
+    connection->is_answered = true;
+    connection->has_verdict = answer->verdict != VERDICT_PENDING;
+    send_rest(server, connection);
 }
 
 static void take_greeting(struct server *server, struct connection *connection,
                           const struct report *greeting)
 {
     if (*greeting->problem.text)
-        roster_fail(server->config.roster, "%s: %s", greeting->node, greeting->problem.text);
+        roster_blame(server->config.roster, greeting->node, "%s: %s", greeting->node,
+                     greeting->problem.text);
     else if (server->config.attendance)
         attendance_note(server->config.attendance, greeting);
-    reply(server, connection, &(struct answer){.verdict = VERDICT_PENDING});
+    /* In a step of one node, nobody else is left to log it. */
+    struct answer answer = {.verdict = VERDICT_PENDING};
+    if (*greeting->problem.text)
+        answer.fault = roster_take_fault(server->config.roster);
+    reply(server, connection, &answer);
 }
 
 static void take_line(struct server *server, struct connection *connection)
@@ -154,8 +177,9 @@ static struct connection *evict(struct server *server)
 {
     struct connection *victim = NULL;
     for (struct connection *slot = server->slots; slot < server->slots + SLOTS; slot++)
-        if (slot->fd >= 0 && (!victim || slot->parked < victim->parked ||
-                              (slot->parked == victim->parked && slot->arrival < victim->arrival)))
+        if (slot->fd >= 0 && !slot->is_answered &&
+            (!victim || slot->parked < victim->parked ||
+             (slot->parked == victim->parked && slot->arrival < victim->arrival)))
             victim = slot;
     if (victim && victim->parked)
         reply(server, victim, &(struct answer){.verdict = VERDICT_PENDING});
@@ -188,15 +212,20 @@ static void accept_batch(struct server *server)
     }
 }
 
-static void tell_parked(struct server *server)
+/* Returns whether there was any. */
+static bool tell_parked(struct server *server)
 {
-    for (struct connection *slot = server->slots; server->parked; slot++) {
+    bool told = false;
+    for (struct connection *slot = server->slots; slot < server->slots + SLOTS; slot++) {
         struct answer answer;
-        if (slot->parked) {
+        if (slot->parked && !slot->is_answered) {
             roster_answer(server->config.roster, slot->first_rank, &answer);
+            answer.fault = roster_take_fault(server->config.roster);
             reply(server, slot, &answer);
+            told = true;
         }
     }
+    return told;
 }
 
 static const char *absent(const struct server *server, char *names, size_t size)
@@ -223,9 +252,9 @@ static int watch_clock(struct server *server)
     int64_t limit = (int64_t)server->config.ticket->timeout * SECOND;
     char names[LINE_SIZE / 2];
     if (waited >= limit) {
-        roster_fail(server->config.roster, "no report from %s after %u s. %s",
-                    absent(server, names, sizeof names), server->config.ticket->timeout,
-                    server->config.slow_cure);
+        const char *nodes = absent(server, names, sizeof names);
+        roster_blame(server->config.roster, nodes, "no report from %s after %u s. %s", nodes,
+                     server->config.ticket->timeout, server->config.slow_cure);
         return 0;
     }
     if (waited >= REMINDER && !server->reminded) {
@@ -241,8 +270,7 @@ bool server_step(struct server *server, int wait)
     if (roster_verdict(server->config.roster) == VERDICT_PENDING) {
         int most = watch_clock(server);
         wait = wait < 0 || wait > most ? most : wait;
-    } else if (server->parked) {
-        tell_parked(server);
+    } else if (tell_parked(server)) {
         wait = 0;
     }
     /* Only slots in use: poll refuses a list longer than the limit on open files. */
@@ -252,13 +280,15 @@ bool server_step(struct server *server, int wait)
     for (size_t i = 0; i < SLOTS; i++) {
         if (server->slots[i].fd >= 0) {
             owners[count] = &server->slots[i];
-            watched[count++] = (struct pollfd){.fd = server->slots[i].fd, .events = POLLIN};
+            watched[count++] =
+                (struct pollfd){.fd = server->slots[i].fd,
+                                .events = server->slots[i].is_answered ? POLLOUT : POLLIN};
         }
     }
     poll(watched, count, wait);
     for (nfds_t i = 1; i < count; i++)
         if (watched[i].revents)
-            receive(server, owners[i]);
+            (owners[i]->is_answered ? send_rest : receive)(server, owners[i]);
     if (watched[0].revents & (POLLHUP | POLLNVAL))
         return false;
     if (watched[0].revents)

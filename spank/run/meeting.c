@@ -28,6 +28,9 @@ static const int fatal_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, S
 /* Global for the signal handler. */
 static struct meeting_file file;
 
+/* Where the answer keeps its places. */
+static char room[ANSWER_SIZE];
+
 static const char *variable_or_empty(const char *name)
 {
     const char *value = getenv(name);
@@ -112,6 +115,15 @@ static bool invite(const struct meeting *meeting, const struct report *report,
     return invited;
 }
 
+/* Beyond the roster's end. */
+static void keep_places(struct answer *answer)
+{
+    text_copy(room, PLACES_SIZE, answer->node_places ? answer->node_places : "");
+    text_copy(room + PLACES_SIZE, PLACES_SIZE, answer->task_places ? answer->task_places : "");
+    answer->node_places = room;
+    answer->task_places = room + PLACES_SIZE;
+}
+
 static bool host(const struct meeting *meeting, struct report *report, const char *srun,
                  struct answer *answer, struct problem *problem)
 {
@@ -130,6 +142,7 @@ static bool host(const struct meeting *meeting, struct report *report, const cha
                                           .node_list = variable_or_empty("SLURM_STEP_NODELIST")});
     bool met = report->world_size == 1 || invite(meeting, report, roster, &ticket, srun, problem);
     roster_answer(roster, 0, answer);
+    keep_places(answer);
     watching_enlist(&ticket, "127.0.0.1", report, answer);
     roster_destroy(roster);
     return met;
@@ -161,8 +174,11 @@ static bool call_on_host(const struct invitation *invitation, struct report repo
         address = invitation->named_address;
     /* Rank 0's own node is no witness to its address, which may be a guess. */
     report.beside_server |= report.first_rank == 0;
+    ports_release(watching_hold()); /* of a call on an earlier invitation */
+    if (!*report.problem.text)
+        survey_ports(&report, watching_hold());
     struct problem cause;
-    if (!client_ask(address, &invitation->ticket, &report, "", answer, &cause))
+    if (!client_ask(address, &invitation->ticket, &report, "", answer, room, &cause))
         return fail(problem,
                     "%s cannot reach rank 0: %s. Name a network that is open between the "
                     "nodes with --ddp-net",

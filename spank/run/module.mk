@@ -19,3 +19,4 @@ install-ddp-run: $(DDP_RUN) install-watcher
 	install -Dm644 spank/run/ddp-run.1 '$(DESTDIR)$(PREFIX)/share/man/man1/ddp-run.1'
 
 include spank/run/retry/program.mk
+include spank/run/ray/program.mk

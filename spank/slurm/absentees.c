@@ -90,11 +90,12 @@ void absentees_look(const struct attendance *attendance, struct roster *roster)
     else if (!suspected_since)
         suspected_since = now;
     else if (overdue)
-        roster_fail(roster,
-                    "no report from %s, where Slurm has started tasks without their ranks. If "
-                    "nothing above says why, spank_ddp.so is not in plugstack.conf there: tell the "
-                    "cluster's administrator, and meanwhile use --exclude",
-                    *census.names ? census.names : "a node");
+        roster_blame(
+            roster, census.names,
+            "no report from %s, where Slurm has started tasks without their ranks. If "
+            "nothing above says why, spank_ddp.so is not in plugstack.conf there: tell the "
+            "cluster's administrator, and meanwhile use --exclude",
+            *census.names ? census.names : "a node");
 }
 
 static int exit_status = -1;

@@ -3,6 +3,7 @@
 #include "spank/base/clock.h"
 #include "spank/exchange/client.h"
 #include "spank/slurm/implied.h"
+#include "spank/slurm/node_log.h"
 #include "spank/step/pyxis.h"
 #include "spank/step/survey.h"
 #include "spank/watch/start.h"
@@ -25,6 +26,7 @@ struct board {
     _Atomic uint32_t is_spoken_for;
     struct problem unheard; /* why the greeting failed */
     struct answer answer;
+    char room[ANSWER_SIZE];
 };
 
 static struct {
@@ -36,7 +38,8 @@ static struct {
     char srun[INET6_ADDRSTRLEN];
     struct own_name own_name;
     struct before_pyxis before_pyxis;
-    struct hold hold; /* in rank 0's task */
+    struct hold hold; /* in the node's first task */
+    int fault_pipe;
     struct board *board;
     struct watch_program watcher;
 } node;
@@ -85,6 +88,7 @@ void node_side_prepare(spank_t spank, int count, char **arguments)
     node.active = ticket && step <= SLURM_MAX_NORMAL_STEP_ID;
     if (!node.active)
         return;
+    node.fault_pipe = node_log_open(spank);
     site_parse(&node.site, count, arguments, &node.site_problem);
     pyxis_remember(&(struct environment){get_variable, put_variable, spank}, &node.before_pyxis);
     open_node(spank, ticket);
@@ -93,13 +97,16 @@ void node_side_prepare(spank_t spank, int count, char **arguments)
 static bool greet(spank_t spank, const char *trouble, struct problem *problem)
 {
     struct report greeting = {.is_greeting = true};
-    struct answer answer;
+    struct answer answer = {0};
+    static char room[ANSWER_SIZE];
     /* slurmstepd's own. Until a task starts, the step's is that of the node where srun runs. */
     const char *name = getenv("SLURMD_NODENAME");
     text_copy(greeting.node, sizeof greeting.node, name ? name : "a node");
     text_copy(greeting.problem.text, sizeof greeting.problem.text, trouble);
     spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &greeting.tasks);
-    return client_ask(node.srun, &node.ticket, &greeting, "", &answer, problem);
+    bool heard = client_ask(node.srun, &node.ticket, &greeting, "", &answer, room, problem);
+    fault_post(node.fault_pipe, &answer.fault);
+    return heard;
 }
 
 void node_side_greet(spank_t spank)
@@ -139,7 +146,9 @@ static void speak_for_node(spank_t spank, struct report *report)
     struct board *board = node.board;
     struct problem problem = board->unheard;
     bool heard = !*problem.text && client_ask(node.srun, &node.ticket, report, nodes ? nodes : "",
-                                              &board->answer, &problem);
+                                              &board->answer, board->room, &problem);
+    struct fault fault = heard ? board->answer.fault : fault_at_start(report->node, problem.text);
+    fault_post(node.fault_pipe, &fault);
     if (!heard)
         complain(spank, problem.text, ". Firewalls must let nodes reach srun (see SrunPortRange)");
     survey_names(report, &board->answer);
@@ -164,12 +173,21 @@ static void start_watcher(spank_t spank, const struct report *report)
     if (!node.ticket.terms.port)
         return;
     watch_orders_fill(&orders, &node.ticket, node.srun, report);
+    orders.fault_pipe = (uint32_t)node.fault_pipe;
     if (watch_start_watcher(&node.watcher, orders, NULL, &problem))
         ports_release(&node.hold); /* the watcher has them, so the program need not */
     else if (orders.is_first_on_node)
         dprintf(STDERR_FILENO, "ddp: warning: %s is not watched: %s\n", report->node, problem.text);
     text_append(process, sizeof process, "%d", getpid());
     put_variable(spank, "SLURM_TASK_PID", process);
+}
+
+/* Slurm's variables hold what a batch job asked for, and nothing of srun's own --mem. */
+static uint32_t granted_memory(spank_t spank)
+{
+    uint64_t megabytes = 0;
+    spank_get_item(spank, S_STEP_ALLOC_MEM, &megabytes);
+    return megabytes <= UINT32_MAX ? (uint32_t)megabytes : 0;
 }
 
 static bool join(spank_t spank, const struct environment *environment)
@@ -189,6 +207,7 @@ static bool join(spank_t spank, const struct environment *environment)
     survey_task(&report, environment, &node.ticket.options, &node.site);
     survey_command(&report, environment, count, words);
     spank_get_item(spank, S_STEP_CPUS_PER_TASK, &report.cpus_per_task);
+    report.memory = granted_memory(spank);
     report.own_name = node.own_name;
     /* proctrack/linuxproc spares any process called slurmstepd, which would wait on unkillably. */
     prctl(PR_SET_NAME, "ddp-waiting");
@@ -231,10 +250,12 @@ void node_side_end_task(spank_t spank)
               "a task ended before its program could start, as when a container cannot be "
               "imported. See the messages above",
               &(struct problem){""});
+    node_log_collect();
 }
 
 void node_side_finish(void)
 {
+    node_log_close();
     if (!node.board)
         return;
     munmap(node.board, sizeof *node.board);

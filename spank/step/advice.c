@@ -92,7 +92,8 @@ void advice_warn(FILE *log, const struct report *const *nodes, uint32_t count)
         } else if (node->visible_gpus < node->gpus) {
             bound = node;
         } else if (node->tasks < node->gpus &&
-                   !(node->traits & (TRAIT_LAUNCHER | TRAIT_SHELL | TRAIT_COUNTS_GPUS))) {
+                   !(node->traits & (TRAIT_LAUNCHER | TRAIT_SHELL | TRAIT_COUNTS_GPUS)) &&
+                   !(node->profiles & (PROFILE_TENSORFLOW | PROFILE_VLLM))) {
             idling = node;
             idle += node->gpus - node->tasks;
         }

@@ -13,6 +13,12 @@
 #define ACTIVE_CHARACTERS "$`\\\"'"
 #define ACTIVE_PATTERN "*[\\$\\`\\\\\\\"\\']*"
 
+/* A double quote alone does get through, and TF_CONFIG cannot do without. */
+static bool is_evaluated(const char *name, const char *value)
+{
+    return strpbrk(value, strcmp(name, "TF_CONFIG") == 0 ? "$`\\'" : ACTIVE_CHARACTERS);
+}
+
 static bool differs_by_worker(const char *name)
 {
     static const char *const names[] = {"RANK",       "WORLD_SIZE",       "LOCAL_RANK",
@@ -56,8 +62,7 @@ void apptainer_carry(struct ledger *ledger, const struct report *task)
         struct name copy = prefixed(CONTAINER_PREFIX, name);
         if (variable->policy == POLICY_HOST || environment_get(environment, copy.text))
             continue;
-        if (value &&
-            (strpbrk(value, ACTIVE_CHARACTERS) || (has_workers && differs_by_worker(name))))
+        if (value && (is_evaluated(name, value) || (has_workers && differs_by_worker(name))))
             value = NULL;
         ledger_put(ledger, copy.text, value);
         if (script >= 0)

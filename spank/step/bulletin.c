@@ -86,6 +86,8 @@ void bulletin_write(const struct bulletin *bulletin, char *line)
     record_write(bulletin_fields, bulletin, line, LINE_SIZE);
     if (has_sample(bulletin))
         record_write(sample_fields, &bulletin->sample, line, LINE_SIZE);
+    if (bulletin->kind == BULLETIN_FAULT)
+        record_write(fault_fields, &bulletin->fault, line, LINE_SIZE);
     if (bulletin->kind == BULLETIN_DOINGS) {
         record_write(launch_fields, &bulletin->doings.launch, line, LINE_SIZE);
         record_write(doings_fields, &bulletin->doings, line, LINE_SIZE);
@@ -97,6 +99,8 @@ bool bulletin_read(const char *line, struct bulletin *bulletin)
     *bulletin = (struct bulletin){0};
     return record_read(bulletin_fields, bulletin, &line) &&
            (!has_sample(bulletin) || record_read(sample_fields, &bulletin->sample, &line)) &&
+           (bulletin->kind != BULLETIN_FAULT ||
+            record_read(fault_fields, &bulletin->fault, &line)) &&
            (bulletin->kind != BULLETIN_DOINGS ||
             (record_read(launch_fields, &bulletin->doings.launch, &line) &&
              record_read(doings_fields, &bulletin->doings, &line))) &&

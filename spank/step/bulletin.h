@@ -31,6 +31,7 @@ enum bulletin_kind {
     BULLETIN_PING,    /* wants a PONG */
     BULLETIN_GLANCE,  /* look `number`, at the ranks that do not wait, and cheaply */
     BULLETIN_LOOK,    /* look `number`, at all ranks and in full */
+    BULLETIN_FAULT,   /* for your node's Slurm log */
     BULLETIN_END,     /* end your task, with the exit code `number` */
     BULLETIN_RELEASE, /* exit with that code or, if it is 0, as your program did */
     BULLETIN_LAST = BULLETIN_RELEASE
@@ -41,6 +42,7 @@ struct bulletin {
     char text[NODE_NAME_SIZE];
     struct sample sample;
     struct doings doings;
+    struct fault fault;
 };
 
 /* Each writer fills a `line` of LINE_SIZE, without a line end. */

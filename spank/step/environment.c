@@ -160,7 +160,9 @@ bool environment_apply(const struct environment *environment, const struct repor
     for (const struct variable *variable = variables; variable->name; variable++)
         update_one(&update, variable, variables_value(&values, variable->name),
                    variables_value(&others, variable->name));
-    bypass_proxy(&update.ledger, answer->master_address);
+    /* TensorFlow's workers all call each other through gRPC. */
+    bool all_talk = variables_value(&values, "TF_CONFIG");
+    bypass_proxy(&update.ledger, all_talk ? answer->node_places : answer->master_address);
     if (task->profiles & PROFILE_APPTAINER)
         apptainer_carry(&update.ledger, task);
     if (!ledger_close(&update.ledger))

@@ -7,7 +7,8 @@
 #include <limits.h>
 #include <string.h>
 
-enum { ROWS_MOST = 8, COLUMNS = 7, CELL_SIZE = 2 * NODE_NAME_SIZE + 2, PAGE_WIDTH = 100 };
+enum { ROWS_MOST = 8, COLUMNS = 8, CELL_SIZE = 2 * NODE_NAME_SIZE + 2, PAGE_WIDTH = 100 };
+enum { VALUE_SHOWN = 56 };
 
 struct row {
     char cells[COLUMNS][CELL_SIZE];
@@ -36,7 +37,8 @@ static uint32_t larger(uint32_t a, uint32_t b)
 static bool alike(const struct report *a, const struct report *b)
 {
     return a->tasks == b->tasks && a->gpus == b->gpus && a->visible_gpus == b->visible_gpus &&
-           strcmp(a->endpoint.interface, b->endpoint.interface) == 0;
+           strcmp(a->endpoint.interface, b->endpoint.interface) == 0 &&
+           strcmp(a->release, b->release) == 0;
 }
 
 /* One row for the nodes from `begin` to before `end`. */
@@ -45,7 +47,7 @@ static void fill_row(struct row *row, const struct report *const *nodes, uint32_
 {
     const struct report *first = nodes[begin], *last = nodes[end - 1];
     uint32_t tasks = 0, highest = 0, fewest = UINT32_MAX, most = 0;
-    bool same_gpus = true, same_interface = true;
+    bool same_gpus = true, same_interface = true, same_release = true;
     for (uint32_t i = begin; i < end; i++) {
         tasks += nodes[i]->tasks;
         highest = larger(highest, nodes[i]->last_rank);
@@ -53,6 +55,7 @@ static void fill_row(struct row *row, const struct report *const *nodes, uint32_
         most = larger(most, nodes[i]->tasks);
         same_gpus &= nodes[i]->gpus == first->gpus;
         same_interface &= strcmp(nodes[i]->endpoint.interface, first->endpoint.interface) == 0;
+        same_release &= strcmp(nodes[i]->release, first->release) == 0;
     }
     range(row->cells[0], begin, end - 1);
     span(row->cells[1], first->node, last->node);
@@ -71,6 +74,7 @@ static void fill_row(struct row *row, const struct report *const *nodes, uint32_
     }
     span(row->cells[5], first->endpoint.address, last->endpoint.address);
     text_copy(row->cells[6], CELL_SIZE, same_interface ? first->endpoint.interface : "varies");
+    text_copy(row->cells[7], CELL_SIZE, same_release ? first->release : "varies");
 }
 
 /* A small step gets a row per node. Otherwise like nodes share one, and the last takes the rest. */
@@ -87,7 +91,7 @@ static uint32_t end_of_row(const struct report *const *nodes, uint32_t count, ui
 static void print_table(FILE *log, const struct report *const *nodes, uint32_t count)
 {
     struct row rows[1 + ROWS_MOST] = {
-        {{"NODE_RANK", "NODE", "RANKS", "PER NODE", "DEVICES", "ADDRESS", "INTERFACE"}}};
+        {{"NODE_RANK", "NODE", "RANKS", "PER NODE", "DEVICES", "ADDRESS", "INTERFACE", "VERSION"}}};
     size_t used = 1;
     for (uint32_t begin = 0, end; begin < count; begin = end, used++) {
         end = end_of_row(nodes, count, begin, used);
@@ -133,9 +137,10 @@ static void print_origin(FILE *log, const char *origin_name, enum origin origin,
             continue;
         char word[LINE_SIZE] = "";
         text_append(word, sizeof word, "%s", value->name);
+        const char *text = strcmp(value->name, "COLL_SECRET") == 0 ? "(hidden)" : value->text;
         if (origin != ORIGIN_USER)
-            text_append(word, sizeof word, "=%s",
-                        strcmp(value->name, "COLL_SECRET") == 0 ? "(hidden)" : value->text);
+            text_append(word, sizeof word, "=%.*s%s", VALUE_SHOWN, text,
+                        strlen(text) > VALUE_SHOWN ? "..." : "");
         if (!column || column + 1 + (int)strlen(word) > PAGE_WIDTH)
             column = fprintf(log, "%s  %-25s", column ? "\n" : "", column ? "" : origin_name);
         column += fprintf(log, " %s", word);

@@ -59,13 +59,19 @@ static void undo_one(const struct environment *environment, const char *name)
     environment_put(environment, earlier.text, NULL);
 }
 
+void ledger_undo_one(const struct environment *environment, const char *name)
+{
+    if (!environment_get(environment, OURS_VARIABLE))
+        return;
+    undo_one(environment, name);
+    undo_one(environment, prefixed(CONTAINER_PREFIX, name).text);
+}
+
 void ledger_undo(const struct environment *environment)
 {
     if (!environment_get(environment, OURS_VARIABLE))
         return;
-    for (const struct variable *variable = variables; variable->name; variable++) {
-        undo_one(environment, variable->name);
-        undo_one(environment, prefixed(CONTAINER_PREFIX, variable->name).text);
-    }
+    for (const struct variable *variable = variables; variable->name; variable++)
+        ledger_undo_one(environment, variable->name);
     environment_put(environment, OURS_VARIABLE, NULL);
 }

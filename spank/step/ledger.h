@@ -22,4 +22,7 @@ bool ledger_close(struct ledger *ledger);
 /* Takes back an outer step's changes, except where the user has made others since. */
 void ledger_undo(const struct environment *environment);
 
+/* The same for one variable and its copy. */
+void ledger_undo_one(const struct environment *environment, const char *name);
+
 #endif

@@ -4,6 +4,7 @@
 #include "spank/base/record.h"
 #include "spank/step/traits.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct header {
@@ -47,6 +48,7 @@ static const struct field lasting_header_fields[] = {
 
 static const struct field report_fields[] = {
     {TEXT(report, step)},
+    {TEXT(report, release)},
     {NUMBER(report, world_size, RANKS_MOST)},
     {NUMBER(report, rank, RANKS_MOST)},
     {NUMBER(report, local_rank, RANKS_MOST)},
@@ -57,6 +59,7 @@ static const struct field report_fields[] = {
     {NUMBER(report, last_rank, RANKS_MOST)},
     {TEXT(report, ranks)},
     {NUMBER(report, cpus_per_task, UINT32_MAX)},
+    {NUMBER(report, memory, UINT32_MAX)},
     {NUMBER(report, gpus, GPUS_MOST)},
     {NUMBER(report, visible_gpus, GPUS_MOST)},
     {NUMBER(report, attempt, RESTARTS_MOST + 1)},
@@ -77,6 +80,8 @@ static const struct field report_fields[] = {
     {NUMBER(report, port, PORT_LAST_BLOCK)},
     {NUMBER(report, port_low, PORT_HIGHEST)},
     {NUMBER(report, port_high, PORT_HIGHEST)},
+    {NUMBER(report, task_port, PORT_HIGHEST)},
+    {TEXT(report, rank_list)},
     {TEXT(report, problem.text)},
     {0},
 };
@@ -156,18 +161,39 @@ void request_read(const char *line, const char *token, struct request *request)
     request->node_list = line;
 }
 
-void answer_write(const struct answer *answer, char *line)
+char *answer_write(const struct answer *answer)
 {
-    *line = '\0';
+    char line[LINE_SIZE] = "", *whole;
     record_write(version_fields, &(struct version){EXCHANGE_VERSION}, line, LINE_SIZE);
     record_write(answer_fields, answer, line, LINE_SIZE);
+    record_write(fault_fields, &answer->fault, line, LINE_SIZE);
+    return asprintf(&whole, "%s%s\t%s\n", line, answer->node_places ? answer->node_places : "",
+                    answer->task_places ? answer->task_places : "") < 0
+               ? NULL
+               : whole;
 }
 
-bool answer_read(const char *line, struct answer *answer)
+/* NULL unless the list is whole, which its `end` shows. */
+static const char *read_places(char **rest, const char *end)
 {
+    const char *list = strsep(rest, end);
+    return *rest && strlen(list) < PLACES_SIZE ? list : NULL;
+}
+
+bool answer_read(char *line, struct answer *answer)
+{
+    const char *cursor = line;
     struct version version;
     *answer = (struct answer){.verdict = VERDICT_FAILED};
+    if (!record_read(version_fields, &version, &cursor))
+        return false;
     /* A server of another version has failed the step, and said why. */
-    return record_read(version_fields, &version, &line) &&
-           (version.number != EXCHANGE_VERSION || record_read(answer_fields, answer, &line));
+    if (version.number != EXCHANGE_VERSION)
+        return true;
+    if (!record_read(answer_fields, answer, &cursor) ||
+        !record_read(fault_fields, &answer->fault, &cursor))
+        return false;
+    char *rest = line + (cursor - line);
+    return (answer->node_places = read_places(&rest, "\t")) &&
+           (answer->task_places = read_places(&rest, "\n"));
 }

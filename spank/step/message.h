@@ -9,6 +9,7 @@
 
 #include "spank/base/hostlist.h"
 #include "spank/base/own_name.h"
+#include "spank/step/fault.h"
 #include "spank/step/launch.h"
 #include "spank/step/options.h"
 
@@ -25,6 +26,9 @@ enum {
     GPUS_MOST = 256,             /* on one node */
     LINE_SIZE = 2048,            /* any message, without a node list */
     NODE_LIST_SIZE = 128 * 1024, /* the kernel's limit for one variable */
+    /* Leaves room in a variable for its name, with a prefix, and for the rest of TF_CONFIG. */
+    PLACES_SIZE = NODE_LIST_SIZE - 128,
+    ANSWER_SIZE = LINE_SIZE + 2 * PLACES_SIZE,
 };
 
 /* How the step is watched. */
@@ -46,11 +50,13 @@ struct ticket {
 struct report {
     char node[NODE_NAME_SIZE];
     char step[24]; /* JOB.STEP */
+    char release[24];
     uint32_t world_size, rank, local_rank;
     uint32_t speaks_for; /* how many tasks will get the answer: the node's, or this one */
     uint32_t tasks, first_rank, last_rank;
     char ranks[32]; /* the node's, for people */
     uint32_t cpus_per_task, gpus, visible_gpus;
+    uint32_t memory;      /* the step's on this node, in MB; 0: unknown or unlimited */
     struct launch launch; /* if the command is a launcher's */
     uint32_t listed_gpus; /* by a launcher's own command, or 0 */
     uint32_t device;      /* among those that the task sees */
@@ -67,6 +73,9 @@ struct report {
     bool has_gpus_alone; /* no other task sees its GPUs */
     bool is_greeting;    /* from slurmstepd, with only the node, its tasks and any problem */
     uint32_t port, port_low, port_high; /* on rank 0's node */
+    /* Where each task needs a port: the first of the node's, their range, and all of its ranks. */
+    uint32_t task_port, task_port_low, task_port_high;
+    char rank_list[640];
     struct problem problem;
 };
 
@@ -89,6 +98,9 @@ struct answer {
      * empties it if there is no answer from there. */
     char named_peer[INET6_ADDRSTRLEN];
     char run_id[40], secret[TOKEN_SIZE];
+    struct fault fault; /* after a failure, for the one node that is to log it */
+    /* As in places.h. Borrowed; NULL counts as empty. */
+    const char *node_places, *task_places;
 };
 
 struct request {
@@ -101,11 +113,15 @@ struct request {
 /* Each writer fills a `line` of LINE_SIZE, without a line end. */
 void ticket_write(const struct ticket *ticket, char *line);
 void report_write(const char *token, const struct report *report, char *line);
-void answer_write(const struct answer *answer, char *line);
+
+/* Returns a whole line, with its end, for the caller to free. NULL without memory. */
+char *answer_write(const struct answer *answer);
 
 /* Of a ticket with another version, reads only the port and the token. */
 bool ticket_read(const char *line, struct ticket *ticket);
-bool answer_read(const char *line, struct answer *answer);
+
+/* The answer borrows its places from the line, which is changed. */
+bool answer_read(char *line, struct answer *answer);
 
 /* Needs TOKEN_SIZE bytes of `line`. Takes the same time wherever they differ. */
 bool request_has_token(const char *line, const char *token);

@@ -27,10 +27,26 @@ static bool has_mpi_without_pmi(const struct loaded *process)
     return is_linked && is_meant && !has_any_variable(process, pmi);
 }
 
+/* Beside these, TensorFlow only reads data or writes summaries, or something else joins the ranks.
+ */
+static bool has_tensorflow_without_cluster(const struct loaded *process)
+{
+    static const char *const others[] = {"/libtorch", "/jaxlib/", "/horovod/", "/libmpi",
+                                         "/_raylet."};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (strstr(process->maps, others[i]))
+            return false;
+    return strstr(process->maps, "/libtensorflow") &&
+           !has_any_variable(process, (const char *const[]){"TF_CONFIG", NULL});
+}
+
 const struct notice notices[] = {
     {has_mpi_without_pmi, 2,
      "several ranks have loaded MPI, but have no PMI to meet through, so each is an MPI world of "
      "its own. If they are to form one, use --ddp=mpi (with ddp-run, srun --mpi=pmix)"},
+    {has_tensorflow_without_cluster, 2,
+     "several ranks have loaded TensorFlow, but were started without TF_CONFIG. Unless the program "
+     "makes its own cluster, each trains alone. For one world, use --ddp=tensorflow"},
     {0},
 };
 

@@ -9,7 +9,7 @@
 #include <strings.h>
 
 #define INHERITED_PREFIX "SLURM_SPANK__SLURM_SPANK_OPTION_ddp_"
-#define PROFILE_NAMES "mpi, deepspeed, neuron, apptainer"
+#define PROFILE_NAMES "mpi, tensorflow, vllm, deepspeed, neuron, apptainer"
 
 const struct option_help options_help[OPTION_COUNT] = {
     [OPTION_DDP] = {"ddp", "[PROFILE,...]",
@@ -39,10 +39,9 @@ static const struct {
     const char *name;
     enum profile bit;
 } known_profiles[] = {
-    {"mpi", PROFILE_MPI},
-    {"deepspeed", PROFILE_DEEPSPEED},
-    {"neuron", PROFILE_NEURON},
-    {"apptainer", PROFILE_APPTAINER},
+    {"mpi", PROFILE_MPI},       {"tensorflow", PROFILE_TENSORFLOW},
+    {"vllm", PROFILE_VLLM},     {"deepspeed", PROFILE_DEEPSPEED},
+    {"neuron", PROFILE_NEURON}, {"apptainer", PROFILE_APPTAINER},
 };
 
 bool options_parse_profiles(const char *list, uint32_t *profiles, struct problem *problem)

@@ -3,6 +3,7 @@
 #include "spank/base/hostlist.h"
 #include "spank/step/advice.h"
 #include "spank/step/explain.h"
+#include "spank/step/places.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -32,6 +33,8 @@ struct roster {
     char *node_list;
     struct task_entry *entries; /* by rank */
     uint32_t world_size, tasks_heard;
+    struct fault fault;
+    char node_places[PLACES_SIZE], task_places[PLACES_SIZE];
 };
 
 struct roster *roster_create(const struct roster_config *config, struct problem *problem)
@@ -60,17 +63,41 @@ void roster_destroy(struct roster *roster)
     free(roster);
 }
 
-void roster_fail(struct roster *roster, const char *format, ...)
+__attribute__((format(printf, 3, 0))) static void give_up(struct roster *roster, const char *nodes,
+                                                          const char *format, va_list arguments)
 {
     if (roster->shared.verdict != VERDICT_PENDING)
         return;
-    char text[LINE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
+    char text[LINE_SIZE], first[NODE_NAME_SIZE];
     vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
     fprintf(roster->config.log, "ddp: error: %s\n", text);
     roster->shared.verdict = VERDICT_FAILED;
+    /* Neither words such as "any node" nor a range such as n[1-4] name one. */
+    text_trim(first, sizeof first, nodes, strcspn(nodes, ","));
+    roster->fault = fault_at_start(strpbrk(first, " [") ? "" : first, text);
+}
+
+void roster_fail(struct roster *roster, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    give_up(roster, "", format, arguments);
+    va_end(arguments);
+}
+
+void roster_blame(struct roster *roster, const char *nodes, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    give_up(roster, nodes, format, arguments);
+    va_end(arguments);
+}
+
+struct fault roster_take_fault(struct roster *roster)
+{
+    struct fault fault = roster->fault;
+    roster->fault = (struct fault){0};
+    return fault;
 }
 
 /* Numbers the nodes, lists them in that order, and returns how many tasks they have. */
@@ -105,6 +132,14 @@ static void agree(struct roster *roster, const struct report *const *nodes)
     shared->port = nodes[0]->port;
     text_copy(shared->master_address, sizeof shared->master_address, nodes[0]->endpoint.address);
     text_append(shared->run_id, sizeof shared->run_id, "%s-%s", nodes[0]->step, roster->nonce);
+    places_list_nodes(nodes, shared->nodes, roster->node_places);
+    shared->node_places = roster->node_places;
+    shared->task_places = roster->task_places;
+    if (!*roster->node_places)
+        fprintf(config->log,
+                "ddp: notice: DDP_NODE_ADDRS is not set: %u such addresses pass the 128 KiB that "
+                "the kernel allows a variable. Each node still has its DDP_NODE_ADDR\n",
+                shared->nodes);
     roster_answer(roster, 0, &master);
     if (config->explain)
         explain(config->log, nodes, &master, config->implied);
@@ -119,7 +154,8 @@ static void decide(struct roster *roster)
         roster_fail(roster, "out of memory");
     else if (!roster->entries[0].member || order_nodes(roster, nodes) != roster->world_size)
         roster_fail(roster, "the nodes' ranks do not add up to %u", roster->world_size);
-    else if (!advice_allows(nodes, roster->shared.nodes, &problem))
+    else if (!advice_allows(nodes, roster->shared.nodes, &problem) ||
+             !places_list_tasks(nodes, roster->shared.nodes, roster->task_places, &problem))
         roster_fail(roster, "%s", problem.text);
     else
         agree(roster, nodes);
@@ -158,7 +194,7 @@ static void take_report(struct roster *roster, const struct report *report, cons
     if (!roster->node_list && *node_list)
         roster->node_list = strdup(node_list);
     if (*report->problem.text)
-        roster_fail(roster, "%s: %s", report->node, report->problem.text);
+        roster_blame(roster, report->node, "%s: %s", report->node, report->problem.text);
     else if (!is_coherent(roster, report))
         roster_fail(roster, "%s: rank %u of %u does not fit this step", report->node, report->rank,
                     report->world_size);
@@ -176,10 +212,10 @@ static const struct member *member_at(const struct roster *roster, uint32_t firs
 void roster_take(struct roster *roster, const struct request *request)
 {
     if (request->kind == REQUEST_OTHER_VERSION)
-        roster_fail(roster,
-                    "%s speaks protocol version %u, but this host speaks %d. Install the same "
-                    "release of slurm-ddp on both",
-                    request->report.node, request->version, EXCHANGE_VERSION);
+        roster_blame(roster, request->report.node,
+                     "%s speaks protocol version %u, but this host speaks %d. Install the same "
+                     "release of slurm-ddp on both",
+                     request->report.node, request->version, EXCHANGE_VERSION);
     else if (request->kind == REQUEST_REPORT && roster->shared.verdict == VERDICT_PENDING)
         take_report(roster, &request->report, request->node_list);
 }

@@ -27,9 +27,15 @@ struct endpoint *roster_server_endpoint(struct roster *roster);
 /* Prints the reason and fails the step, unless there is a verdict already. */
 void roster_fail(struct roster *roster, const char *format, ...) PRINTF_LIKE(2);
 
+/* The same, with the nodes to blame: a list with commas, of which the first is remembered. */
+void roster_blame(struct roster *roster, const char *nodes, const char *format, ...) PRINTF_LIKE(3);
+
+/* Why the step failed. Only the first caller after that learns it. */
+struct fault roster_take_fault(struct roster *roster);
+
 enum verdict roster_verdict(const struct roster *roster);
 
-/* For the node whose lowest rank is `first_rank`. */
+/* For the node whose lowest rank is `first_rank`. The answer borrows from the roster. */
 void roster_answer(const struct roster *roster, uint32_t first_rank, struct answer *answer);
 
 /* Names the nodes that have not reported. Empty while none has: the names come from them. */

@@ -84,10 +84,24 @@ static bool read_gpus(struct report *report, const struct environment *environme
     return true;
 }
 
+/* Ranks too long for the report belong to a step that is too large for TF_CONFIG anyway. */
+static bool keep_ranks(struct report *report, const struct environment *environment)
+{
+    const char *ranks = get_or(environment, "SLURM_GTIDS", "");
+    if (report->tasks > TASK_PORTS_MOST || strlen(ranks) >= sizeof report->rank_list)
+        return fail(&report->problem,
+                    "%u tasks on a node are too many for --ddp=tensorflow, which takes up to %d. "
+                    "One task drives all of a node's GPUs: give --ntasks-per-node=1",
+                    report->tasks, TASK_PORTS_MOST);
+    text_copy(report->rank_list, sizeof report->rank_list, ranks);
+    return true;
+}
+
 bool survey_task(struct report *report, const struct environment *environment,
                  const struct options *options, const struct site *site)
 {
     *report = (struct report){
+        .release = DDP_VERSION,
         .speaks_for = 1,
         .cpus_per_task = 1,
         .attempt = options->attempt,
@@ -96,6 +110,8 @@ bool survey_task(struct report *report, const struct environment *environment,
         .net_from_site = !*options->net,
         .port_low = options->port ? options->port : site->port_low,
         .port_high = options->port ? options->port + PORT_BLOCK - 1 : site->port_high,
+        .task_port_low = site->port_low,
+        .task_port_high = site->port_high,
     };
     text_copy(report->net, sizeof report->net, *options->net ? options->net : site->net);
     text_copy(report->node, sizeof report->node, get_or(environment, "SLURMD_NODENAME", "a node"));
@@ -105,7 +121,8 @@ bool survey_task(struct report *report, const struct environment *environment,
                 &report->cpus_per_task);
     text_number(environment_get(environment, "SLURM_JOB_NUM_NODES"), 1, RANKS_MOST,
                 &report->job_nodes);
-    return read_layout(report, environment) && read_gpus(report, environment);
+    return read_layout(report, environment) && read_gpus(report, environment) &&
+           (!(report->profiles & PROFILE_TENSORFLOW) || keep_ranks(report, environment));
 }
 
 static bool cleans_every_container(const struct environment *environment)
@@ -180,10 +197,17 @@ bool survey_network(struct report *report, const char *server)
 
 bool survey_ports(struct report *report, struct hold *hold)
 {
-    if (report->rank != 0)
+    if (report->rank == 0 &&
+        !(report->port = ports_reserve(hold, PORT_BLOCK, report->port_low, report->port_high,
+                                       "choose others with --ddp-port", &report->problem)))
+        return false;
+    if (report->rank != report->first_rank || !(report->profiles & PROFILE_TENSORFLOW))
         return true;
-    report->port = ports_reserve(hold, report->port_low, report->port_high, &report->problem);
-    return report->port != 0;
+    report->task_port = ports_reserve(
+        hold, report->tasks, report->task_port_low, report->task_port_high,
+        "ask the cluster's administrator for more in ports=: each TensorFlow task needs one",
+        &report->problem);
+    return report->task_port != 0;
 }
 
 void survey_names(const struct report *report, struct answer *answer)

@@ -19,7 +19,7 @@ void survey_command(struct report *report, const struct environment *environment
 /* Finds the node's address: on the named network, or else the one that leads to `server`. */
 bool survey_network(struct report *report, const char *server);
 
-/* In rank 0, holds a block of ports. */
+/* In rank 0, holds a block of ports; and in a node's first task, any that its tasks need. */
 bool survey_ports(struct report *report, struct hold *hold);
 
 /* After an agreement: tries the answer's `named_peer`, unless this node's name is not in doubt. */

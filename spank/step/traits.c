@@ -47,6 +47,8 @@ static uint32_t scan(const char *line, size_t length, uint32_t traits)
             traits |= TRAIT_LAUNCHER;
         else if (is_one_of(basename(word), runtimes))
             traits |= TRAIT_CONTAINER;
+        else if (strcmp(basename(word), "ddp-ray") == 0)
+            traits |= TRAIT_COUNTS_GPUS;
         else if (is_one_of(word, master_flags))
             traits |= TRAIT_OWN_MASTER;
         else if (traits & TRAIT_CONTAINER && cleans(word))

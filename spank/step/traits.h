@@ -15,7 +15,7 @@ enum trait {
     TRAIT_CLEAN_CONTAINER = 32, /* which drops the environment */
     TRAIT_ALONE = 64,           /* starts a launcher with flags that keep it to its node */
     TRAIT_JOINED = 128,         /* starts one without such flags */
-    TRAIT_COUNTS_GPUS = 256,    /* is given the variables for starting a process on each GPU */
+    TRAIT_COUNTS_GPUS = 256,    /* starts a process on each GPU, or is given the variables to */
     TRAIT_PART = 512,           /* one of several steps that the user's variables join */
     TRAIT_ALL = 1023,
     TRAITS_UNTOUCHED = TRAIT_SHELL | TRAIT_PART /* get no variables */

@@ -20,6 +20,8 @@ const struct variable variables[] = {
     {"PYTHONFAULTHANDLER", POLICY_DEFAULT},
     {"PET_RDZV_CONF", POLICY_SETTINGS},
     {"NEURON_RT_ROOT_COMM_ID", POLICY_OVERRIDE},
+    {"TF_CONFIG", POLICY_OVERRIDE},
+    {"VLLM_HOST_IP", POLICY_OVERRIDE},
     {"DDP_RESTART_COUNT", POLICY_OVERRIDE},
     {"MASTER_ADDR", POLICY_RENDEZVOUS},
     {"MASTER_PORT", POLICY_RENDEZVOUS},
@@ -33,6 +35,9 @@ const struct variable variables[] = {
     {"GROUP_WORLD_SIZE", POLICY_RENDEZVOUS},
     {"JAX_COORDINATOR_ADDRESS", POLICY_RENDEZVOUS},
     {"DDP_INIT_METHOD", POLICY_RENDEZVOUS},
+    {"DDP_NODE_ADDR", POLICY_RENDEZVOUS},
+    {"DDP_NODE_ADDRS", POLICY_RENDEZVOUS},
+    {"DDP_NODE_MEMORY", POLICY_RENDEZVOUS},
     {"DDP_RUN_ID", POLICY_RENDEZVOUS},
     {"COLL_PORT", POLICY_RENDEZVOUS},
     {"COLL_SECRET", POLICY_RENDEZVOUS},
@@ -103,8 +108,14 @@ static void set(struct facts *facts, enum origin origin, const char *name, const
     value->origin = kept ? ORIGIN_USER : origin;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(value->text, sizeof value->text, format, arguments);
+    vsnprintf(value->room, sizeof value->room, format, arguments);
     va_end(arguments);
+    value->text = value->room;
+}
+
+static void set_long(struct facts *facts, enum origin origin, const char *name, const char *text)
+{
+    facts->values->at[facts->values->count++] = (struct value){name, origin, text, ""};
 }
 
 static void set_layout(struct facts *facts)
@@ -118,6 +129,8 @@ static void set_layout(struct facts *facts)
     set(facts, ORIGIN_LAYOUT, "GROUP_RANK", "%u", facts->answer->node_rank);
     set(facts, ORIGIN_LAYOUT, "NNODES", "%u", facts->answer->nodes);
     set(facts, ORIGIN_LAYOUT, "GROUP_WORLD_SIZE", "%u", facts->answer->nodes);
+    if (task->memory)
+        set(facts, ORIGIN_LAYOUT, "DDP_NODE_MEMORY", "%u", task->memory);
     if (task->tasks > 1)
         set(facts, ORIGIN_LAYOUT, "OMP_NUM_THREADS", "%u", task->cpus_per_task);
 }
@@ -127,6 +140,9 @@ static void set_rendezvous(struct facts *facts)
     const struct answer *answer = facts->answer;
     uint32_t port = answer->port + PORT_MASTER;
     set(facts, ORIGIN_ADDRESS, "MASTER_ADDR", "%s", answer->master_address);
+    set(facts, ORIGIN_ADDRESS, "DDP_NODE_ADDR", "%s", answer->endpoint.address);
+    if (answer->node_places && *answer->node_places)
+        set_long(facts, ORIGIN_ADDRESS, "DDP_NODE_ADDRS", answer->node_places);
     set(facts, ORIGIN_PORT, "MASTER_PORT", "%u", port);
     set(facts, ORIGIN_PORT, "COLL_PORT", "%u", answer->port + PORT_COLL);
     set(facts, ORIGIN_PORT, "DDP_INIT_METHOD", "tcp://%s:%u", facts->host, port);
@@ -216,6 +232,15 @@ static void set_network(struct facts *facts)
 static void set_profiles(struct facts *facts)
 {
     const struct answer *answer = facts->answer;
+    if (answer->task_places && *answer->task_places) {
+        char *config = facts->values->tf_config;
+        snprintf(config, sizeof facts->values->tf_config,
+                 "{\"cluster\":{\"worker\":[%s]},\"task\":{\"type\":\"worker\",\"index\":%u}}",
+                 answer->task_places, facts->task->rank);
+        set_long(facts, ORIGIN_PROFILE, "TF_CONFIG", config);
+    }
+    if (facts->task->profiles & PROFILE_VLLM)
+        set(facts, ORIGIN_PROFILE, "VLLM_HOST_IP", "%s", answer->endpoint.address);
     if (facts->task->profiles & PROFILE_DEEPSPEED) {
         if (!starts_workers(facts->task))
             set(facts, ORIGIN_PROFILE, "LOCAL_SIZE", "%u", facts->task->tasks);

@@ -42,12 +42,15 @@ enum origin {
 struct value {
     const char *name;
     enum origin origin;
-    char text[4 * GPUS_MOST];
+    const char *text; /* in `room`, unless it grows with the step */
+    char room[4 * GPUS_MOST];
 };
 
+/* Points into itself and into the answer. */
 struct values {
     size_t count;
-    struct value at[48];
+    struct value at[56];
+    char tf_config[NODE_LIST_SIZE];
 };
 
 void variables_compute(const struct report *task, const struct answer *answer,

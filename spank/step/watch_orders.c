@@ -24,6 +24,7 @@ static const struct field orders_fields[] = {
     {NUMBER(watch_orders, on_failure, ON_FAILURE_GO_ON)},
     {TEXT(watch_orders, hub_host)},
     {NUMBER(watch_orders, program, INT32_MAX)},
+    {NUMBER(watch_orders, fault_pipe, INT32_MAX)},
     {NUMBER(watch_orders, task, RANKS_MOST)},
     {NUMBER(watch_orders, tasks, RANKS_MOST)},
     {TEXT(watch_orders, node)},

@@ -39,7 +39,8 @@ struct watch_orders {
 
     /* For a watcher: */
     char hub_host[INET6_ADDRSTRLEN];
-    uint32_t program; /* its child */
+    uint32_t program;    /* its child */
+    uint32_t fault_pipe; /* to slurmstepd; 0: none */
     uint32_t task, tasks;
     char node[NODE_NAME_SIZE], step[24];
     bool is_first_on_node;

@@ -20,14 +20,19 @@ json_t *events_text(const char *text)
     return json_string(plain);
 }
 
-json_t *events_describe_outcome(const struct outcome *outcome)
+const char *events_cause_name(enum cause cause)
 {
     static const char *const causes[] = {
         [CAUSE_NONE] = "none",           [CAUSE_FAILURE] = "failure", [CAUSE_HANG] = "hang",
         [CAUSE_LOST_NODE] = "lost_node", [CAUSE_SIGNAL] = "signal",   [CAUSE_USAGE] = "usage",
     };
+    return causes[cause];
+}
+
+json_t *events_describe_outcome(const struct outcome *outcome)
+{
     bool has_rank = *outcome->node && outcome->cause != CAUSE_LOST_NODE;
-    return json_pack("{sssosososo}", "cause", causes[outcome->cause], "rank",
+    return json_pack("{sssosososo}", "cause", events_cause_name(outcome->cause), "rank",
                      has_rank ? json_integer(outcome->rank) : json_null(), "node",
                      events_text(outcome->node), "place", events_text(outcome->place), "text",
                      events_text(outcome->text));

@@ -14,4 +14,6 @@ json_t *events_describe_outcome(const struct outcome *outcome);
 /* Adds the time and `event` to the fields, which it takes over. A NULL path does nothing. */
 bool events_append(const char *path, const char *event, json_t *fields, struct problem *problem);
 
+const char *events_cause_name(enum cause cause);
+
 #endif

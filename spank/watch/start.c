@@ -161,11 +161,15 @@ static bool fork_and_become_watcher(const struct watch_program *program,
     compose(&line, program, orders, WATCH_ROLE_TASK, events);
     if (orders->listener)
         fcntl((int)orders->listener, F_SETFD, 0);
+    if (orders->fault_pipe)
+        fcntl((int)orders->fault_pipe, F_SETFD, 0);
     if (!line.starts_in_root || fchdir(program->root) == 0)
         execve(*line.words, line.words, line.variables);
     int error = errno;
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
+    if (orders->fault_pipe)
+        fcntl((int)orders->fault_pipe, F_SETFD, FD_CLOEXEC);
     if (line.starts_in_root && fchdir(folder) != 0)
         _exit(EXIT_FAILURE);
     errno = error;

@@ -71,6 +71,8 @@ static void take_bulletin(const struct bulletin *bulletin)
         channel_send_word(&self.hub, BULLETIN_PONG, 0);
     } else if (bulletin->kind == BULLETIN_GLANCE || bulletin->kind == BULLETIN_LOOK) {
         ranks_look(self.ranks, bulletin);
+    } else if (bulletin->kind == BULLETIN_FAULT) {
+        fault_post((int)self.orders->fault_pipe, &bulletin->fault);
     } else if (bulletin->kind == BULLETIN_END) {
         begin_ending(bulletin->number & UINT8_MAX);
     } else if (bulletin->kind == BULLETIN_RELEASE) {

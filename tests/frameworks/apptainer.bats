@@ -30,6 +30,13 @@ setup_file() {
     done
 }
 
+@test "TF_CONFIG gets into a clean container with its quotes" {
+    for wrapper in '' env; do
+        capture start -N2 --ddp=tensorflow -- $wrapper apptainer exec --userns --cleanenv "$BOX" show TF_CONFIG
+        assert_equal "$(jq -c '[.task.index, (.cluster.worker | length)]' <<<"$output" | sort | xargs)" '[0,2] [1,2]'
+    done
+}
+
 @test "a launcher outside the container gives each worker its own rank inside" {
     local clean
     for clean in '' --cleanenv; do

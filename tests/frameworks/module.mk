@@ -2,7 +2,6 @@
 .PHONY: test-frameworks
 test-frameworks: deps-test
 	@$(MAKE) -s $(PARALLEL) all
-	@contrib/deps/conda-env frameworks >/dev/null
-	@contrib/deps/conda-env mpi4py >/dev/null
+	@for name in frameworks mpi4py ray tensorflow; do contrib/deps/conda-env $$name >/dev/null || exit; done
 	@TEST_TIMEOUT=300 $(RUN_TESTS) tests/frameworks tests/templates/frameworks tests/stacks/frameworks \
 	    tests/watch/frameworks

@@ -33,9 +33,21 @@ setup() {
     cluster_stop
 }
 
+@test "admin.md's commands enable the plugin after an install under /usr/local" {
+    awk '/^## Enable/ {section = 1} section && /^```/ {if (block++) exit; next} block' \
+        "$ROOT/docs/admin.md" >enable
+    project_make install-plugin DESTDIR="$PWD/stage"
+    cluster_start -N1 --plugin none --conf PlugStackConfig=/etc/slurm/plugstack.conf --hook "
+        mount --bind '$PWD/stage/usr/local' /usr/local && mount -t tmpfs tmpfs /etc/slurm &&
+        bash -e '$PWD/enable'"
+    run -0 timeout 60 srun --ddp printenv RANK
+    assert_equal "$output" 0
+    cluster_stop
+}
+
 @test "every installed program has --help, --version and a manual page" {
     version=$(PKG_CONFIG_PATH=$SITE/lib/pkgconfig pkg-config --modversion coll)
-    assert_equal "$(cd "$SITE/bin" && echo *)" "coll-bench ddp-check ddp-mlp ddp-retry ddp-run ddp-stacks"
+    assert_equal "$(cd "$SITE/bin" && echo *)" "coll-bench ddp-check ddp-mlp ddp-ray ddp-retry ddp-run ddp-stacks"
     for program in "$SITE"/bin/*; do
         run -0 "$program" --version
         assert_contains "$version"

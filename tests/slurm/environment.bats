@@ -18,11 +18,12 @@ names() {
         use "$way"
         capture start -N2 --export=NONE -- /usr/bin/env
         assert_success
-        assert_equal "$(names)" "COLL_PORT COLL_SECRET DDP_INIT_METHOD DDP_RUN_ID GROUP_RANK \
+        assert_equal "$(names)" "COLL_PORT COLL_SECRET DDP_INIT_METHOD DDP_NODE_ADDR DDP_NODE_ADDRS DDP_RUN_ID GROUP_RANK \
 GROUP_WORLD_SIZE JAX_COORDINATOR_ADDRESS LOCAL_RANK LOCAL_WORLD_SIZE MASTER_ADDR MASTER_PORT NNODES \
 NODE_RANK PET_MASTER_ADDR PET_MASTER_PORT PET_NNODES PET_NODE_RANK PYTHONFAULTHANDLER \
 PYTHONUNBUFFERED RANK WORLD_SIZE"
-        assert_equal "$(grep -E '^(COLL|DDP|MASTER|JAX)' <<<"$output" | uniq -u)" ''
+        assert_equal "$(grep -E '^(COLL|DDP|MASTER|JAX)' <<<"$output" | uniq -u | xargs)" \
+            'DDP_NODE_ADDR=10.77.0.1 DDP_NODE_ADDR=10.77.0.2'
         assert_equal "$(grep -E '^(GROUP_RANK|GROUP_WORLD_SIZE|PET_NODE_RANK)=' <<<"$output" | xargs)" \
             'GROUP_RANK=0 GROUP_RANK=1 GROUP_WORLD_SIZE=2 GROUP_WORLD_SIZE=2 PET_NODE_RANK=0 PET_NODE_RANK=1'
     done

@@ -134,8 +134,8 @@ END
             sh -c '[ $RANK != 0 ] || echo $COLL_SECRET >&2'
         assert_equal "${lines[0]}" 'ddp: 4 ranks on 2 nodes'
         assert_equal "$(grep -c 'NODE_RANK  NODE' <<<"$output")" 1
-        assert_matches '^  1 +n2 +2-3 +2 +- +10.77.0.2 +eth0$'
-        assert_matches '--ddp-net +MASTER_ADDR=10.77.0.1$'
+        assert_matches '^  1 +n2 +2-3 +2 +- +10.77.0.2 +eth0 +'"$(ddp-run --version | cut -d' ' -f2)$"
+        assert_matches '--ddp-net +MASTER_ADDR=10.77.0.1 DDP_NODE_ADDR=10.77.0.1$'
         assert_matches 'left to your settings +OMP_NUM_THREADS$'
         assert_matches '^[0-9a-f]{32}$' "${lines[-1]}"
         assert_equal "$(grep -c "${lines[-1]}" <<<"$output")" 1

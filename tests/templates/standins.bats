@@ -23,6 +23,19 @@ setup_file() {
     formed 8
 }
 
+@test "deepspeed.sh gives the launcher a host file, and removes it" {
+    provide deepspeed "$STANDINS/deepspeed"
+    submit --gres=gpu:2 deepspeed.sh
+    formed 4
+    assert_equal "$(find . -name '*.hosts')" ''
+}
+
+@test "vllm.sh has the first node serve, and the others join it" {
+    provide vllm "$STANDINS/vllm"
+    submit --gres=gpu:2 vllm.sh 'my model'
+    formed 4
+}
+
 @test "jax.sh gives each task a coordinator and a GPU" {
     provide python3 "$STANDINS/jax"
     submit jax.sh

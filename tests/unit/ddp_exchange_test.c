@@ -52,13 +52,17 @@ struct node {
     pthread_t thread;
     struct report report;
     struct answer answer;
+    size_t listed; /* the length of its tasks' places */
 };
 
 static void *ask(void *argument)
 {
     struct node *node = argument;
     struct problem problem;
-    client_ask("127.0.0.1", &ticket, &node->report, "", &node->answer, &problem);
+    char *room = malloc(ANSWER_SIZE);
+    if (client_ask("127.0.0.1", &ticket, &node->report, "", &node->answer, room, &problem))
+        node->listed = strlen(node->answer.task_places);
+    free(room);
     return NULL;
 }
 
@@ -77,11 +81,34 @@ static void meet(rlim_t descriptors, bool last_fails)
         pthread_join(nodes[i].thread, NULL);
     enum verdict expected = last_fails ? VERDICT_FAILED : VERDICT_AGREED;
     assert_int_equal(stop_server(), expected);
+    uint32_t to_log = 0;
     for (uint32_t i = 0; i < NODES; i++) {
+        to_log += strcmp(nodes[i].answer.fault.node, "n399") == 0;
         assert_int_equal(nodes[i].answer.verdict, expected);
         assert_int_equal(nodes[i].answer.node_rank, last_fails ? 0 : i);
         assert_string_equal(nodes[i].answer.secret, nodes[0].answer.secret);
     }
+    assert_int_equal(to_log, last_fails);
+}
+
+static void an_answer_that_the_socket_takes_in_pieces_arrives_whole(void **state)
+{
+    static struct node nodes[NODES];
+    enum { TASKS = 16 };
+    size_t length = 0;
+    (void)state;
+    start_server(1024);
+    setsockopt(listener, SOL_SOCKET, SO_SNDBUF, &(int){32768}, sizeof(int));
+    for (uint32_t i = 0; i < NODES; i++) {
+        nodes[i].report = tensorflow_report(i, NODES, TASKS);
+        length += TASKS * (strlen(nodes[i].report.endpoint.address) + strlen("'':21000,"));
+        assert_int_equal(pthread_create(&nodes[i].thread, NULL, ask, &nodes[i]), 0);
+    }
+    for (uint32_t i = 0; i < NODES; i++) {
+        pthread_join(nodes[i].thread, NULL);
+        assert_int_equal(nodes[i].listed, length - 1);
+    }
+    assert_int_equal(stop_server(), VERDICT_AGREED);
 }
 
 static void more_nodes_than_are_parked_all_get_the_answer(void **state)
@@ -150,6 +177,7 @@ int main(void)
         cmocka_unit_test(more_nodes_than_are_parked_all_get_the_answer),
         cmocka_unit_test(a_server_that_is_short_of_descriptors_still_agrees),
         cmocka_unit_test(one_failure_reaches_every_waiting_node),
+        cmocka_unit_test(an_answer_that_the_socket_takes_in_pieces_arrives_whole),
         cmocka_unit_test(only_whole_reports_with_the_token_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

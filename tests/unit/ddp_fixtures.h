@@ -26,6 +26,7 @@ static inline struct report node_report(uint32_t index, uint32_t first_rank, uin
                                         uint32_t world_size)
 {
     struct report report = {.step = "7.0",
+                            .release = "1.2.3",
                             .world_size = world_size,
                             .rank = first_rank,
                             .first_rank = first_rank,
@@ -40,6 +41,18 @@ static inline struct report node_report(uint32_t index, uint32_t first_rank, uin
     text_append(report.node, sizeof report.node, "n%u", index);
     text_append(report.ranks, sizeof report.ranks, "%u-%u", first_rank, report.last_rank);
     text_append(report.endpoint.address, INET6_ADDRSTRLEN, "10.0.%u.%u", index / 256, index % 256);
+    return report;
+}
+
+/* The same under --ddp=tensorflow, with the ranks dealt out to the nodes in turn. */
+static inline struct report tensorflow_report(uint32_t index, uint32_t nodes, uint32_t tasks)
+{
+    struct report report = node_report(index, index, tasks, nodes * tasks);
+    report.last_rank = index + (tasks - 1) * nodes;
+    report.profiles = PROFILE_TENSORFLOW;
+    report.task_port = 21000;
+    for (uint32_t i = 0; i < tasks; i++)
+        text_append(report.rank_list, sizeof report.rank_list, i ? ",%u" : "%u", index + i * nodes);
     return report;
 }
 

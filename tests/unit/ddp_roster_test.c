@@ -5,7 +5,9 @@
 #include "spank/step/variables.h"
 #include "tests/unit/ddp_fixtures.h"
 
+#include <spawn.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
 static char said[16384];
 static FILE *log_file;
@@ -147,8 +149,9 @@ static void a_thousand_ranks_fit_a_screen(void **state)
         node.gpus = node.visible_gpus = 4;
         submit(node, "");
     }
-    assert_contains(said,
-                    "0-249      n0..n249  0-999  4         0-3 of 4  10.0.0.0..10.0.0.249  eth0\n");
+    assert_contains(
+        said,
+        "0-249      n0..n249  0-999  4         0-3 of 4  10.0.0.0..10.0.0.249  eth0       1.2.3\n");
     assert_true(lines_said() <= 24);
 
     open_roster(true);
@@ -158,15 +161,105 @@ static void a_thousand_ranks_fit_a_screen(void **state)
     assert_true(lines_said() <= 24);
 }
 
+static void a_node_of_another_release_gets_its_own_row(void **state)
+{
+    (void)state;
+    open_roster(true);
+    for (uint32_t i = 0; i < 100; i++) {
+        struct report node = node_report(i, i, 1, 100);
+        if (i == 41)
+            text_copy(node.release, sizeof node.release, "1.2.2");
+        submit(node, "");
+    }
+    assert_contains(said, " 10.0.0.41             eth0       1.2.2\n");
+}
+
+/* With `prefix`, each node has an IPv6 address that starts with it. */
+static void meet_at_scale(uint32_t nodes, uint32_t tasks, uint32_t profiles, const char *prefix)
+{
+    open_roster(false);
+    for (uint32_t i = nodes; i-- > 0;) {
+        struct report node = tensorflow_report(i, nodes, tasks);
+        node.profiles = profiles;
+        if (prefix)
+            snprintf(node.endpoint.address, INET6_ADDRSTRLEN, "%s%x", prefix, 0x1000 + i);
+        submit(node, "");
+    }
+}
+
+/* As the last rank gets it, over the wire. The kernel must take it, also as a container's copy. */
+static const char *last_ranks_value(uint32_t nodes, uint32_t tasks, const char *name)
+{
+    static struct values values;
+    static char room[ANSWER_SIZE];
+    struct report task = tensorflow_report(nodes - 1, nodes, tasks);
+    struct answer answer;
+    roster_answer(roster, task.first_rank, &answer);
+    char *line = answer_write(&answer), *entry = NULL;
+    text_copy(room, sizeof room, line);
+    assert_true(answer_read(room, &answer) && answer.verdict == VERDICT_AGREED);
+    task.rank = task.last_rank;
+    variables_compute(&task, &answer, &values);
+    const char *value = variables_value(&values, name);
+    pid_t child;
+    assert_true(asprintf(&entry, "APPTAINERENV_%s=%s", name, value ? value : "") > 0);
+    assert_int_equal(
+        posix_spawnp(&child, "true", NULL, NULL, (char *[]){"true", NULL}, (char *[]){entry, NULL}),
+        0);
+    waitpid(child, NULL, 0);
+    free(entry);
+    line[strlen(line) - 1] = '\0';
+    assert_false(answer_read(line, &answer));
+    free(line);
+    return value;
+}
+
+static void lists_of_4096_nodes_fit_a_variable_or_say_that_they_do_not(void **state)
+{
+    (void)state;
+    meet_at_scale(4096, 1, PROFILE_TENSORFLOW, NULL);
+    assert_int_equal(text_count_items(last_ranks_value(4096, 1, "DDP_NODE_ADDRS")), 4096);
+    assert_contains(last_ranks_value(4096, 1, "TF_CONFIG"),
+                    "\"10.0.15.255:21000\"]},\"task\":{\"type\":\"worker\",\"index\":4095}}");
+    assert_string_equal(said, "");
+
+    meet_at_scale(4096, 8, 0, "2001:db8:1234:5678:9abc:def0:1234:");
+    assert_null(last_ranks_value(4096, 8, "DDP_NODE_ADDRS"));
+    assert_string_equal(last_ranks_value(4096, 8, "DDP_NODE_ADDR"),
+                        "2001:db8:1234:5678:9abc:def0:1234:1fff");
+    assert_contains(said, "ddp: notice: DDP_NODE_ADDRS is not set");
+
+    meet_at_scale(4096, 8, PROFILE_TENSORFLOW, NULL);
+    assert_int_equal(roster_verdict(roster), VERDICT_FAILED);
+    assert_contains(said, "of these 32768 tasks");
+}
+
+static void the_longest_tf_config_still_starts_a_program(void **state)
+{
+    uint32_t most = PLACES_SIZE / strlen("'[2001:db8:1234:5678::1000]:21000',");
+    (void)state;
+    meet_at_scale(most, 1, PROFILE_TENSORFLOW, "2001:db8:1234:5678::");
+    const char *config = last_ranks_value(most, 1, "TF_CONFIG");
+    assert_contains(config, "[\"[2001:db8:1234:5678::1000]:21000\",");
+    assert_string_equal(strchr(config, '\0') - 2, "}}");
+    meet_at_scale(most + 1, 1, PROFILE_TENSORFLOW, "2001:db8:1234:5678::");
+    assert_int_equal(roster_verdict(roster), VERDICT_FAILED);
+}
+
 static void the_largest_set_of_variables_is_known_and_fits(void **state)
 {
     struct report task = node_report(1, 0, 1, 2);
-    struct answer answer = {.nodes = 2, .gpus = GPUS_MOST, .endpoint.address = "10.0.0.1"};
+    struct answer answer = {.nodes = 2,
+                            .gpus = GPUS_MOST,
+                            .endpoint.address = "10.0.0.1",
+                            .node_places = "n",
+                            .task_places = "t"};
     struct values values;
     (void)state;
     task.gpus = task.visible_gpus = GPUS_MOST;
     task.profiles = PROFILE_ALL;
     task.tasks = 2;
+    task.memory = 1000;
     task.attempt = 1;
     text_copy(task.net, sizeof task.net, "ib0");
     variables_compute(&task, &answer, &values);
@@ -192,6 +285,9 @@ int main(void)
         cmocka_unit_test(host_lists_expand_as_slurm_writes_them),
         cmocka_unit_test(torchrun_is_warned_of_gpus_that_it_cannot_see),
         cmocka_unit_test(a_thousand_ranks_fit_a_screen),
+        cmocka_unit_test(a_node_of_another_release_gets_its_own_row),
+        cmocka_unit_test(lists_of_4096_nodes_fit_a_variable_or_say_that_they_do_not),
+        cmocka_unit_test(the_longest_tf_config_still_starts_a_program),
         cmocka_unit_test(the_largest_set_of_variables_is_known_and_fits),
     };
     return cmocka_run_group_tests(tests, NULL, close_roster);

@@ -1,6 +1,7 @@
 #include "spank/watch/hub/ending.h"
 
 #include "spank/watch/hub/losses.h"
+#include "spank/watch/hub/notary.h"
 #include "spank/watch/hub/referee.h"
 #include "spank/watch/pace.h"
 
@@ -62,6 +63,7 @@ static void conclude(struct ending *ending, const struct outcome *outcome, bool 
     }
     ending->outcome.exit_code = exit_code;
     journal_outcome(ending->stall->journal, outcome);
+    notary_outcome(ending->stall->table, outcome);
     if (!ends_step || ending->ends_step)
         return;
     ending->ends_step = true;

@@ -1,6 +1,7 @@
 #include "spank/watch/hub/stall.h"
 
 #include "spank/step/picture.h"
+#include "spank/watch/hub/notary.h"
 #include "spank/watch/pace.h"
 
 #include <string.h>
@@ -81,6 +82,12 @@ static void tell(struct stall *stall, struct finding finding)
     journal_picture(stall->journal, stall->table, finding);
 }
 
+static void tell_and_log(struct stall *stall, struct finding finding)
+{
+    tell(stall, finding);
+    notary_stall(stall->table, finding);
+}
+
 static void pass_limit(struct stall *stall, struct finding finding, struct outcome *outcome)
 {
     const struct table *table = stall->table;
@@ -148,7 +155,7 @@ static bool judge_look(struct stall *stall, struct outcome *outcome)
     else if (is_over)
         pass_limit(stall, finding, outcome);
     else if (is_due)
-        tell(stall, finding);
+        tell_and_log(stall, finding);
     /* What is due but not yet clear soon will be. */
     now->pause =
         now->look_is_full && !now->told ? PAUSE_SHORTEST : least(2 * now->pause, PAUSE_LONGEST);
@@ -230,5 +237,5 @@ void stall_tell_last_words(struct stall *stall)
         return;
     journal_line(stall->journal, "interrupted", "the step is being ended during a wait of %u s",
                  finding.waited / SECOND);
-    tell(stall, finding);
+    tell_and_log(stall, finding);
 }
