@@ -17,6 +17,12 @@ fit() {
     output=$(grep '^world ' <<<"$output")
 }
 
+# It also prints warnings where Slurm keeps no accounts.
+submit() {
+    capture on login timeout 100 "$PYTHON" "$HERE/submitit_mean.py" "$1"
+    output=$(sed -n '/^rank /p' <<<"$output")
+}
+
 @test "on CPUs, the Trainer trains one model only with --use_cpu" {
     fit --use_cpu
     assert_equal "$(cut -d' ' -f2 <<<"$output" | xargs) $(distinct 4)" '2 2 1'
@@ -25,11 +31,11 @@ fit() {
 }
 
 @test "submitit's jobs need no helper, which raises unless it may overwrite" {
-    capture on login timeout 100 "$PYTHON" "$HERE/submitit_mean.py" nothing
+    submit nothing
     assert_lines 'rank '{0,1}' mean 1.5 10.77.0.1'
-    capture on login timeout 100 "$PYTHON" "$HERE/submitit_mean.py" overwrite
+    submit overwrite
     assert_lines 'rank '{0,1}' mean 1.5 n1'
-    capture on login timeout 100 "$PYTHON" "$HERE/submitit_mean.py" helper
+    submit helper
     assert_failure
     assert_contains 'MASTER_ADDR is already set' "$stderr"
 }
