@@ -125,7 +125,12 @@ coll_status_t coll_mem_alloc(coll_comm_t *comm, size_t bytes, void **pointer)
 
 coll_status_t coll_mem_free(coll_comm_t *comm, void *pointer)
 {
-    return comm ? comm_release(comm, pointer) : refuse_null("coll_mem_free");
+    return comm ? comm_release(comm, pointer, false) : refuse_null("coll_mem_free");
+}
+
+coll_status_t coll_mem_detach(coll_comm_t *comm, void *pointer)
+{
+    return comm ? comm_release(comm, pointer, true) : refuse_null("coll_mem_detach");
 }
 
 coll_status_t coll_abort(coll_comm_t *comm, const char *reason)

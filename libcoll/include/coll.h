@@ -322,6 +322,12 @@ coll_status_t coll_mem_alloc(coll_comm_t *comm, size_t bytes, void **pointer);
 coll_status_t coll_mem_free(coll_comm_t *comm, void *pointer);
 
 /*
+ * As coll_mem_free, but leaves private memory with the same address and content, which outlives
+ * the communicator. No thread may use it meanwhile. The caller frees it with munmap.
+ */
+coll_status_t coll_mem_detach(coll_comm_t *comm, void *pointer);
+
+/*
  * Writes into `text` how messages reach `peer`, such as "tcp/eth0", cut to `size` bytes with the
  * terminator. Local. It fails with COLL_ERR_ARGUMENT until this rank has sent to that peer.
  */

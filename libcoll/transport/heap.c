@@ -19,6 +19,7 @@ struct region {
     char *base;
     size_t bytes;
     size_t own_start, own_bytes; /* no bytes once freed */
+    size_t detached_bytes;       /* from own_start on, which are the caller's to unmap */
 };
 
 static void punch(const node_t *node, uint64_t offset, size_t bytes)
@@ -46,7 +47,10 @@ static void unmap(const node_t *node, region_t *region)
 {
     if (atomic_fetch_add(&((census_t *)region->base)->unmapped, 1) == node->size - 1)
         punch(node, region->offset, region->bytes);
-    munmap(region->base, region->bytes);
+    size_t rest = region->own_start + region->detached_bytes;
+    munmap(region->base, region->own_start);
+    if (rest < region->bytes)
+        munmap(region->base + rest, region->bytes - rest);
     free(region);
 }
 
@@ -139,16 +143,43 @@ coll_status_t heap_allocate(heap_t *heap, const node_t *node, uint64_t offset,
     return COLL_OK;
 }
 
-bool heap_free(heap_t *heap, const node_t *node, void *pointer)
+/* Not with mremap, whose hook in UCX drops the new address. A lone rank's part is private. */
+static bool make_private(const node_t *node, const region_t *region)
 {
-    for (region_t *region = heap->regions; region; region = region->next) {
-        if (region->own_bytes && pointer == region->base + region->own_start) {
-            give_up_part(node, region);
-            unmap_unused(heap, node);
-            return true;
-        }
+    if (node->size == 1)
+        return true;
+    char *part = region->base + region->own_start;
+    if (mmap(part, region->own_bytes, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+        return false;
+    for (size_t done = 0; done < region->own_bytes;) {
+        ssize_t got = pread(node->arena->file, part + done, region->own_bytes - done,
+                            (off_t)(region->offset + region->own_start + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            return false;
     }
-    return false;
+    return true;
+}
+
+coll_status_t heap_release(heap_t *heap, const node_t *node, void *pointer, bool detach)
+{
+    region_t *region = heap->regions;
+    while (region && !(region->own_bytes && pointer == region->base + region->own_start))
+        region = region->next;
+    if (!region)
+        return error_set(COLL_ERR_ARGUMENT,
+                         "coll_mem_%s was given memory that is not, or no longer, from "
+                         "coll_mem_alloc on this communicator",
+                         detach ? "detach" : "free");
+    if (detach && !make_private(node, region))
+        return error_set(COLL_ERR_RESOURCE, "coll_mem_detach cannot copy %zu bytes: %m",
+                         region->own_bytes);
+    region->detached_bytes = detach ? region->own_bytes : 0;
+    give_up_part(node, region);
+    unmap_unused(heap, node);
+    return COLL_OK;
 }
 
 void heap_destroy(heap_t *heap, const node_t *node)

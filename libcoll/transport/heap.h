@@ -27,8 +27,8 @@ uint64_t heap_reserve(const node_t *node, const uint64_t *sizes);
 coll_status_t heap_allocate(heap_t *heap, const node_t *node, uint64_t offset,
                             const uint64_t *sizes, void **pointer);
 
-/* False if `pointer` is no live part of this rank. */
-bool heap_free(heap_t *heap, const node_t *node, void *pointer);
+/* Gives up a part of this rank. With `detach`, a private copy stays in its place. */
+coll_status_t heap_release(heap_t *heap, const node_t *node, void *pointer, bool detach);
 void heap_destroy(heap_t *heap, const node_t *node);
 
 /* HEAP_NOWHERE unless all `bytes` lie in one part of this rank. */

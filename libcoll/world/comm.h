@@ -35,6 +35,6 @@ coll_status_t comm_subgroup(coll_comm_t *comm, const int *ranks, int size, int r
 coll_status_t comm_shrink(coll_comm_t *comm, coll_comm_t **result);
 int comm_failed_ranks(const coll_comm_t *comm, int *ranks, int capacity);
 coll_status_t comm_allocate(coll_comm_t *comm, size_t bytes, void **pointer);
-coll_status_t comm_release(coll_comm_t *comm, void *pointer);
+coll_status_t comm_release(coll_comm_t *comm, void *pointer, bool detach);
 
 #endif

@@ -38,7 +38,7 @@ static coll_status_t allocate(coll_comm_t *comm, size_t bytes, uint64_t *sizes, 
             status =
                 error_set(COLL_ERR_RESOURCE, "rank %d could not allocate its shared memory", rank);
     if (status) {
-        comm_release(comm, *pointer);
+        comm_release(comm, *pointer, false);
         *pointer = NULL;
     }
     return status;
@@ -54,15 +54,12 @@ coll_status_t comm_allocate(coll_comm_t *comm, size_t bytes, void **pointer)
     return status;
 }
 
-coll_status_t comm_release(coll_comm_t *comm, void *pointer)
+coll_status_t comm_release(coll_comm_t *comm, void *pointer, bool detach)
 {
     if (!engine_lock(comm->engine))
         return COLL_ERR_ARGUMENT;
-    coll_status_t status = COLL_OK;
-    if (pointer && !heap_free(&comm->heap, &comm->node, pointer))
-        status = error_set(COLL_ERR_ARGUMENT,
-                           "coll_mem_free was given memory that is not, or no longer, from "
-                           "coll_mem_alloc on this communicator");
+    coll_status_t status =
+        pointer ? heap_release(&comm->heap, &comm->node, pointer, detach) : COLL_OK;
     engine_unlock(comm->engine);
     return status;
 }

@@ -40,12 +40,13 @@ load ranks
 }
 
 @test "a program started alone is a world of one" {
-    "$BUILD/tests/ranks-lifecycle" null_handles repeated_init_leaks_nothing two_worlds shared_memory
+    "$BUILD/tests/ranks-lifecycle" null_handles repeated_init_leaks_nothing two_worlds shared_memory \
+        detached_memory
 }
 
 @test "memory from coll_mem_alloc is zeroed, aligned, and freed at each rank's own pace" {
     for layout in 2 3 0,1,0,1; do
-        ranks "$layout" lifecycle shared_memory memory_of_another_communicator
+        ranks "$layout" lifecycle shared_memory memory_of_another_communicator detached_memory
     done
 }
 

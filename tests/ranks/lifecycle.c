@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* The node that the launcher gave this rank: by COLL_TEST_NODE, else by Slurm. */
@@ -192,6 +193,30 @@ static void shared_memory(void)
     check_allreduce(world, 1);
 }
 
+/* It keeps its address and content past the communicator, whatever other ranks do with theirs. */
+static void detached_memory(void)
+{
+    enum { COUNT = 40001 };
+    coll_comm_t *twin;
+    int32_t *values, *input = make_ramp(COUNT, 0, rank + 1);
+    MUST(coll_split(world, 0, rank, &twin));
+    MUST(coll_mem_alloc(twin, COUNT * sizeof *values, (void **)&values));
+    MUST(coll_allreduce(twin, input, values, COUNT, COLL_INT32, COLL_SUM));
+    EXPECT(COLL_ERR_ARGUMENT, coll_mem_detach(twin, input));
+    if (rank % 3 != 1) {
+        MUST(coll_mem_detach(twin, values));
+        EXPECT(COLL_ERR_ARGUMENT, coll_mem_free(twin, values));
+    }
+    MUST(coll_allreduce(twin, values, values, COUNT, COLL_INT32, COLL_SUM));
+    MUST(coll_finalize(twin));
+    MUST(coll_barrier(world));
+    if (rank % 3 != 1) {
+        check_ramp(values, COUNT, 0, size * triangle(size));
+        CHECK(munmap(values, COUNT * sizeof *values) == 0, "munmap failed");
+    }
+    free(input);
+}
+
 /* A split's ranks must treat its parent's shared memory as ordinary memory. */
 static void memory_of_another_communicator(void)
 {
@@ -232,6 +257,7 @@ int main(int argc, char **argv)
         SCENARIO(two_worlds),
         SCENARIO(shared_memory),
         SCENARIO(memory_of_another_communicator),
+        SCENARIO(detached_memory),
         SCENARIO(null_handles),
     };
     return run_scenarios(all, LENGTH(all), argc, argv);
