@@ -7,7 +7,10 @@ srun --ddp. It exits with 1 if a target is missed."""
 from __future__ import annotations
 
 import argparse
+import gc
+import importlib
 import os
+import re
 import statistics
 import sys
 import time
@@ -23,6 +26,11 @@ import torch_coll  # noqa: F401 (registers the backend)
 SIZES_KIB = [1, 8, 64, 1024, 16 * 1024, 128 * 1024]
 ROUND_SECONDS = 0.05
 BATCH = 64
+PARTS, PART_PARAMETERS = 24, 1024 * 1024  # 25.2 million in all
+# Times Gloo's speed, in a node and across nodes.
+TARGETS = {"allreduce": (4, 1.5), "small DDP": (1.3, 0)}
+TARGETS_FROM_2_14 = {"tables, DDP": (3, 1.8), "tables, FSDP2": (2, 1.5)}
+RELEASE = tuple(map(int, torch.__version__.split(".")[:2]))
 
 Trial = Callable[[], float]  # runs once, and returns the seconds that count
 
@@ -62,6 +70,62 @@ def training_trial(group: Any) -> Trial:
     return trial
 
 
+class Tables(nn.Module):
+    """Embeddings with dense gradients, whose step on Gloo is mostly communication."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts = nn.ModuleList(nn.Embedding(PART_PARAMETERS // 64, 64) for _ in range(PARTS))
+
+    def forward(self) -> Any:
+        rows = torch.randint(PART_PARAMETERS // 64, (BATCH,))
+        return sum(part(rows).square().mean() for part in self.parts)
+
+
+class Perceptron(nn.Module):
+    """Even with one sample, it computes for about as long as Gloo communicates."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts = nn.ModuleList(nn.Linear(1024, PART_PARAMETERS // 1024) for _ in range(PARTS))
+
+    def forward(self) -> Any:
+        values = wanted = torch.randn(1, 1024)
+        for part in self.parts:
+            values = part(values).tanh()
+        return (values - wanted).square().sum()
+
+
+def sgd_trial(model: nn.Module) -> Trial:
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
+
+    def trial() -> float:
+        start = time.perf_counter()
+        optimizer.zero_grad(set_to_none=True)
+        model().backward()
+        optimizer.step()
+        return time.perf_counter() - start
+
+    return trial
+
+
+def with_ddp(model: Any, group: Any) -> Any:
+    return DistributedDataParallel(model, process_group=group)
+
+
+def with_bucket_views(model: Any, group: Any) -> Any:
+    options: Any = {"gradient_as_bucket_view": True}
+    return DistributedDataParallel(model, process_group=group, **options)
+
+
+def with_fsdp(model: Any, group: Any) -> Any:
+    fsdp, tensor = (importlib.import_module(f"torch.distributed.{n}") for n in ("fsdp", "tensor"))
+    mesh = tensor.DeviceMesh.from_group(group, "cpu")
+    for part in *model.parts, model:
+        fsdp.fully_shard(part, mesh=mesh)
+    return model
+
+
 def mean_seconds(trial: Trial, repeats: int) -> float:
     """Of the slowest rank."""
     dist.barrier()
@@ -78,12 +142,12 @@ def report(line: str) -> None:
 def compare(name: str, trials: list[Trial], rounds: int) -> float:
     """The median of Gloo's time over ours."""
     for trial in trials:
-        mean_seconds(trial, 2)
-    repeats = [int(ROUND_SECONDS / mean_seconds(trial, 2)) + 2 for trial in trials]
+        mean_seconds(trial, 3)
+    repeats = [int(ROUND_SECONDS / mean_seconds(trial, 1)) + 2 for trial in trials]
     pairs = [list(map(mean_seconds, trials, repeats)) for _ in range(rounds)]
     ours, gloo = (statistics.median(times) * 1e6 for times in zip(*pairs))
     ratio = statistics.median(gloo / ours for ours, gloo in pairs)
-    report(f"{name:<26}{ours:>10.1f}{gloo:>10.1f}{ratio:>8.2f}")
+    report(f"{name:<30}{ours:>10.1f}{gloo:>10.1f}{ratio:>8.2f}")
     return ratio
 
 
@@ -96,26 +160,41 @@ def meets(name: str, ratio: float, target: float) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only", default="", metavar="REGEX", help="the lines to measure")
+    options = parser.parse_args()
     torch.set_num_threads(1)
     dist.init_process_group("coll")
     groups = [dist.group.WORLD, dist.new_group(backend="gloo")]
     in_node = os.environ["NNODES"] == "1"
     report(f"\nPyTorch {torch.__version__}, {dist.get_world_size()} ranks "
            f"{'in a node' if in_node else 'across nodes'}\n"
-           f"{'microseconds':<26}{'coll':>10}{'gloo':>10}{'ratio':>8}")
+           f"{'microseconds':<30}{'coll':>10}{'gloo':>10}{'ratio':>8}")
 
-    ratios = []
+    ratios: dict[str, float] = {}
+
+    def measure(name: str, make: Callable[[Any], Trial], rounds: int = options.rounds) -> None:
+        if re.search(options.only, name):
+            ratios[name] = compare(name, list(map(make, groups)), rounds)
+            gc.collect()
+
     for kib in SIZES_KIB:
         tensor = torch.empty(kib * 256)
-        trials = [allreduce_trial(group, tensor) for group in groups]
-        ratios.append(compare(f"allreduce {kib} KiB", trials, rounds))
-    training = compare("DDP step", [training_trial(group) for group in groups], 3 * rounds)
+        measure(f"allreduce {kib} KiB", lambda group: allreduce_trial(group, tensor))
+    if len(ratios) == len(SIZES_KIB):
+        ratios["allreduce"] = statistics.geometric_mean(ratios.values())
+    measure("small DDP", training_trial, 3 * options.rounds)
+    forms = {"DDP": with_ddp, "DDP with views": with_bucket_views}
+    if RELEASE >= (2, 6):
+        forms["FSDP2"] = with_fsdp
+    for model in Tables, Perceptron:
+        for form, wrap in forms.items():
+            measure(f"{model.__name__.lower()}, {form}",
+                    lambda group: sgd_trial(wrap(model(), group)))
 
-    met = meets("allreduce", statistics.geometric_mean(ratios), 4 if in_node else 1.5)
-    if in_node:
-        met &= meets("DDP", training, 1.3)
-    return 0 if met or dist.get_rank() > 0 else 1
+    targets = {**TARGETS, **(TARGETS_FROM_2_14 if RELEASE >= (2, 14) else {})}
+    met = [meets(name, ratios[name], target) for name, (inside, across) in targets.items()
+           if name in ratios and (target := inside if in_node else across)]
+    return 0 if all(met) or dist.get_rank() > 0 else 1
 
 
 if __name__ == "__main__":

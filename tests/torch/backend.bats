@@ -1,11 +1,8 @@
-# torch_coll against Gloo. TORCH_PYTHON names another Python than Debian's.
+# torch_coll on any PyTorch, against Gloo and known values.
+# shellcheck disable=SC2154 # torch.bash sets python
 
 load ../lib/assert
-
-scenarios() {
-    PYTHONPATH=$ROOT/contrib/torch PYTHONDONTWRITEBYTECODE=1 \
-        "${TORCH_PYTHON:-/usr/bin/python3}" "$BATS_TEST_DIRNAME/$1.py"
-}
+load torch
 
 @test "every operation, type and layout gives Gloo's result" {
     scenarios parity
@@ -19,7 +16,26 @@ scenarios() {
     scenarios lifecycle
 }
 
-@test "functional collectives, FSDP and distributed checkpoints work" {
-    [[ -n ${TORCH_PYTHON:-} ]] || skip "Debian's PyTorch may lack them: make test-torch2"
-    scenarios sharding
+@test "tensors on a stand-in for an accelerator pass through host memory" {
+    scenarios devices
+}
+
+@test "TORCH_COLL=1 puts Gloo's groups on coll" {
+    TORCH_COLL=1 scenarios replacing
+}
+
+@test "TORCH_COLL is read as people type it, and when off nothing is imported" {
+    load_with() {
+        TORCH_COLL=$1 PYTHONPATH=$ROOT/contrib/torch "$python" -B -c 'import sys, torch_coll_autoload
+print(torch_coll_autoload.replaces_gloo() or torch_coll_autoload.load() or
+      [name for name in sys.modules if "torch" in name])'
+    }
+    for value in 1 ' On' TRUE yes; do
+        assert_equal "$(load_with "$value")" True
+    done
+    for value in '' 0 off False 'no '; do
+        assert_equal "$(load_with "$value")" "['torch_coll_autoload']"
+    done
+    run -1 load_with gloo
+    assert_contains "TORCH_COLL is 'gloo', but must be 1 or 0"
 }

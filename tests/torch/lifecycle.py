@@ -2,6 +2,7 @@
 
 import gc
 import os
+import resource
 import signal
 import sys
 import threading
@@ -14,14 +15,8 @@ import torch.distributed as dist
 from torch.distributed import ReduceOp
 from torch.nn.parallel import DistributedDataParallel
 
-from harness import IS_TORCH_1, await_file, make_file, raises, run
-from torch_coll import CollError
-
-
-def total(value, group=None):
-    tensor = torch.tensor([value])
-    dist.all_reduce(tensor, group=group)
-    return tensor.item()
+from harness import IS_BACKEND, IS_TORCH_1, await_file, make_file, raises, run, total
+from torch_coll import CollError, failed_ranks
 
 
 def subgroups(rank, size):
@@ -37,6 +32,23 @@ def subgroups(rank, size):
     for group, _ in groups[::-1 if rank else 1]:
         dist.destroy_process_group(group)
     assert total(1) == size
+
+
+def many_groups(rank, size):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    descriptors = []
+    for i in range(500):
+        members = [[0, 1, 2], [0, 1], [1, 2], [0, 2]][i % 4]
+        group = dist.new_group(members)
+        if rank in members:
+            assert total(rank + i, group) == sum(members) + i * len(members)
+        descriptors.append(len(os.listdir("/proc/self/fd")))
+    assert descriptors[-1] < descriptors[20] + 5, descriptors
+
+
+def beside_another_default(rank, size):
+    group = dist.new_group([0, 2], backend="coll")
+    assert rank == 1 or total(rank, group) == 2
 
 
 def destroy_and_init_again(rank, size):
@@ -68,16 +80,15 @@ def tensors_are_released(rank, size):
 
 def refusals(rank, size):
     tensor = torch.ones(size, dtype=torch.int32)
-    with raises(NotImplementedError, "CPU tensors, not one on meta.*CUDA"):
-        dist.all_reduce(tensor.to("meta"))
-    with raises(NotImplementedError, "any source"):
-        dist.recv(tensor)
-    for op in ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR:
-        with raises(NotImplementedError, "bitwise"):
-            dist.all_reduce(tensor, op)
+    # From 2.14, PyTorch answers for the meta device itself.
+    if not IS_BACKEND:
+        with raises(NotImplementedError, "meta device"):
+            dist.all_reduce(tensor.to("meta"))
+    with raises(RuntimeError, "BAND with non-integral torch.float32"):
+        dist.all_reduce(tensor.float(), ReduceOp.BAND)
     with raises(NotImplementedError, "torch.int16"):
         dist.all_reduce(tensor.short())
-    with raises(NotImplementedError, "sparse_coo"):
+    with raises(NotImplementedError, "(?i)sparse"):
         dist.broadcast(tensor.to_sparse(), 0)
     with raises(ValueError, f"expected {size * size} elements, not {size}"):
         dist.all_gather_into_tensor(tensor.clone(), tensor)
@@ -109,6 +120,10 @@ def killed_rank(rank, size):
         future.wait()
     with raises(RuntimeError, "rank 2"):
         loss.backward()
+    assert failed_ranks() == [2]
+    with raises(CollError, "rank 2") as caught:
+        total(1)
+    assert caught[0].failed_ranks == [2]
 
 
 def death_during_backward(rank, size):
@@ -154,12 +169,48 @@ def timeouts(rank, size):
     if rank == 0:
         with raises(CollError, "timed out"):
             work.wait(timedelta(milliseconds=20))
-        with raises(CollError, "rank 1"):
+        with raises(CollError, "rank 1.*raise the timeout .*new_group.* is 3 s") as caught:
             total(1, group)
-        with raises(CollError, "rank 1"):
+        assert caught[0].failed_ranks == [1] and "COLL_TIMEOUT" not in str(caught[0])
+        with raises(CollError, "rank 1.*which is 0.5 s"):
             total(1, shortened)
         make_file("gave up")
     assert work.wait(timedelta(seconds=30))
+
+
+def a_call_has_its_own_timeout(rank, size):
+    """Rank 1 comes late for the group's timeout, and then never, until rank 0 has exited."""
+    pid, options = total(os.getpid() if rank == 0 else 0, dist.new_group()), dist.BarrierOptions()
+    group = dist.new_group()
+    group.set_timeout(timedelta(seconds=0.1))
+    options.timeout = timedelta(seconds=30)
+    time.sleep(rank * 0.7)
+    group.barrier(options).wait()
+    if rank == 0:
+        options.timeout = timedelta(seconds=0.3)
+        with raises(CollError, "rank 1.*which is 0.3 s"):
+            dist.group.WORLD.barrier(options).wait()
+    while rank == 1 and os.path.exists(f"/proc/{pid}"):
+        time.sleep(0.01)
+
+
+def absent_ranks_are_named(rank, size):
+    dist.monitored_barrier(timeout=timedelta(seconds=30))
+    if rank in (1, 3):
+        await_file("gave up")
+    with raises(CollError, "Ranks 1, 3 failed to pass monitoredBarrier in 2000 ms") as caught:
+        dist.monitored_barrier(timeout=timedelta(seconds=2), wait_all_ranks=True)
+    assert caught[0].failed_ranks == [1, 3]
+    if rank == 0:
+        make_file("gave up")
+    dist.monitored_barrier()
+    assert total(1) == size
+
+
+def new_group_after_a_mismatch(rank, size):
+    with raises(CollError, "disagree"):
+        dist.all_reduce(torch.ones(1 + rank))
+    assert total(1, dist.new_group()) == size
 
 
 def forked_child(rank, size):
@@ -173,6 +224,8 @@ def forked_child(rank, size):
 
 run(forked_child, nodes=[0])
 run(subgroups)
+run(many_groups)
+run(beside_another_default, backend="gloo")
 run(destroy_and_init_again)
 run(tensors_are_released, nodes=(0, 0))
 run(refusals)
@@ -182,4 +235,7 @@ run(death_during_backward, nodes=(0, 0), statuses=[0, -signal.SIGKILL])
 run(uncaught_exception, nodes=(0, 0), statuses=[0, 1])
 run(others_go_on_after_an_exit)
 run(timeouts, nodes=(0, 0))
+run(a_call_has_its_own_timeout, nodes=(0, 0))
+run(absent_ranks_are_named, nodes=(0, 1, 0, 1))
+run(new_group_after_a_mismatch)
 run(forked_child, nodes=(0, 1))

@@ -6,7 +6,7 @@ import torch
 import torch.distributed as dist
 from torch.distributed import ReduceOp
 
-from harness import run
+from harness import IS_BACKEND, run, total
 
 TYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int8, torch.uint8,
          torch.int32, torch.int64, torch.bool]
@@ -198,10 +198,10 @@ def unusual_tensors(rank, size):
         dist.all_reduce(theirs, group=gloo)
         assert torch.equal(ours.to_dense(), theirs.to_dense()), f"{ours}, not {theirs}"
 
-    mean, total = large.clone(), large.clone()
+    mean, summed = large.clone(), large.clone()
     dist.all_reduce(mean, ReduceOp.AVG)
-    dist.all_reduce(total, group=gloo)
-    assert torch.equal(mean, (total.double() / size).float())
+    dist.all_reduce(summed, group=gloo)
+    assert torch.equal(mean, (summed.double() / size).float())
 
     parameter = torch.nn.Parameter(torch.ones(3, 2).t())
     dist.all_reduce(parameter)
@@ -210,6 +210,8 @@ def unusual_tensors(rank, size):
         future = dist.all_reduce(inferred, async_op=True).get_future()
     assert torch.equal(future.wait()[0], parameter) and parameter.sum() == 6 * size
 
+    if IS_BACKEND:  # PyTorch hands a backend a copy of a conjugate view, as it does Gloo
+        return
     conjugate = torch.tensor([1 + 2j]).conj()
     dist.group.WORLD.allreduce(conjugate if rank else conjugate.resolve_conj()).wait()
     assert conjugate.item() == (1 - 2j) * (size if rank else 1)
@@ -228,6 +230,54 @@ def overlapping_buffers(rank, size):
         whole = ranks + 10 * rank
         dist.all_to_all_single(whole, whole, sizes, sizes)
         assert torch.equal(whole, 10 * ranks + rank), whole
+
+
+def bitwise_operators(rank, size):
+    for dtype in torch.int8, torch.uint8, torch.int32, torch.int64:
+        for op, expected in (ReduceOp.BAND, 64), (ReduceOp.BOR, 79), (ReduceOp.BXOR, 73):
+            tensor = torch.tensor([64 + (3 << rank)], dtype=dtype)
+            dist.all_reduce(tensor, op)
+            assert tensor.item() == expected, (dtype, op, tensor)
+    flags = torch.tensor([True, rank > 0, False])
+    dist.all_reduce(flags, ReduceOp.BXOR)
+    assert flags.tolist() == [True, False, False]
+
+
+def even_sizes_beside_none(rank, size):
+    output, sizes = torch.empty(2 * size), [2] * size if rank else None
+    dist.all_to_all_single(output, torch.arange(2.0 * size) + 10 * rank, sizes, sizes)
+    assert output.tolist() == [10 * peer + 2 * rank + i for peer in range(size) for i in (0, 1)]
+
+
+def any_source(rank, size):
+    if rank != 1:
+        dist.send(torch.tensor([10 * rank]), 1, tag=5)
+        return
+    first, second = torch.tensor([-1]), torch.tensor([-1])
+    source = dist.recv(first, tag=5)
+    work = dist.irecv(second, tag=5)
+    work.wait()
+    assert {source, work._source_rank()} == {0, 2}
+    assert (first.item(), second.item()) == (10 * source, 10 * work._source_rank())
+
+
+def sequence_numbers(rank, size):
+    group = dist.new_group()
+    start = group._get_sequence_number_for_group()
+    total(1, group), total(1), dist.barrier(group)
+    assert group._get_sequence_number_for_group() == start + 2
+    assert total(start) == start * size
+
+
+def profiler_events(rank, size):
+    tensor = torch.ones(3, 5)
+    with torch.autograd.profiler.profile(record_shapes=True) as profile:
+        dist.all_reduce(tensor)
+        dist.broadcast(tensor[0], 0, async_op=True).wait()
+    events = [(event.name, event.input_shapes, event.is_async)
+              for event in profile.function_events if event.name.startswith("coll:")]
+    assert events == [("coll:all_reduce", [[3, 5]], True), ("coll:broadcast", [[5]], True)], events
+    assert torch.all(tensor == size)
 
 
 def objects(rank, size):
@@ -262,3 +312,8 @@ run(tensor_operations)
 run(unusual_tensors)
 run(overlapping_buffers)
 run(objects)
+run(bitwise_operators)
+run(even_sizes_beside_none)
+run(any_source)
+run(sequence_numbers)
+run(profiler_events, nodes=(0, 0))

@@ -10,6 +10,7 @@ from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, TensorDataset
 
+import known
 from harness import await_file, make_file, run
 
 
@@ -25,13 +26,15 @@ class Network(nn.Module):
         return self.layers(self.embedding(words))
 
 
-def train(group, network=(), hook=None, workers=0, join=None, **options):
+def train(group, network=(), hook=None, workers=0, join=None, builtin=None, **options):
     rank = dist.get_rank()
     torch.manual_seed(rank)
     model = DistributedDataParallel(Network(*network), process_group=group, bucket_cap_mb=0.005,
                                     **options)
     if hook:
         model.register_comm_hook(*hook(group))
+    if builtin:
+        model._register_builtin_comm_hook(builtin)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
     samples = 8 * (4 + rank if join else 4)
     data = TensorDataset(torch.randint(50, (samples, 3)), torch.randn(samples, 1))
@@ -51,6 +54,7 @@ def same_weights(rank, size):
                      {"network": [False, True]}, {"workers": 2},
                      {"join": {"divide_by_initial_world_size": True}},
                      {"join": {"divide_by_initial_world_size": False}},
+                     {"builtin": dist.BuiltinCommHookType.FP16_COMPRESS},
                      {"hook": lambda group: (group, default_hooks.fp16_compress_hook)}):
         ours, theirs = train(dist.group.WORLD, **settings), train(gloo, **settings)
         assert torch.equal(ours, theirs), f"{settings}: off by {(ours - theirs).abs().max()}"
@@ -62,6 +66,10 @@ def three_ranks(rank, size):
     everyone = [None] * size
     dist.all_gather_object(everyone, ours)
     assert all(torch.equal(ours, other) for other in everyone)
+
+
+def known_weights(rank, size):
+    known.check_weights(known.train(DistributedDataParallel(known.network())).parameters(), size)
 
 
 def buckets_overlap_backward(rank, size):
@@ -118,5 +126,6 @@ def futures_and_works(rank, size):
 
 run(same_weights, nodes=(0, 0))
 run(three_ranks)
+run(known_weights)
 run(buckets_overlap_backward, nodes=(0, 1))
 run(futures_and_works)

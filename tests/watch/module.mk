@@ -26,7 +26,7 @@ chaos-hangs: deps-test plugin ddp-run $(BUILD)/tests/hang-mpi $(BUILD)/tests/lib
 
 test-gpu: deps-test
 	@$(MAKE) -s $(PARALLEL) all
-	@TEST_TIMEOUT=600 TEST_FILE_TIMEOUT=3600 $(RUN_TESTS) tests/watch/gpu
+	@TEST_TIMEOUT=600 TEST_FILE_TIMEOUT=3600 $(RUN_TESTS) tests/watch/gpu tests/torch/gpu
 
 BENCHMARKS += bench-watch
 bench-watch: plugin

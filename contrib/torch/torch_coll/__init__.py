@@ -1,12 +1,9 @@
 """Importing this registers libcoll with torch.distributed as the backend "coll"."""
 
-import torch
-import torch.distributed as dist
-
-from ._group import ProcessGroupColl
 from ._library import CollError
+from ._operations import failed_ranks
+from ._registry import register
 
-__all__ = ["CollError"]
+__all__ = ["CollError", "failed_ranks"]
 
-_options = {} if torch.__version__.startswith(("1.", "2.0.")) else {"devices": ["cpu"]}
-dist.Backend.register_backend("coll", ProcessGroupColl, **_options)  # type: ignore[no-untyped-call]
+register()

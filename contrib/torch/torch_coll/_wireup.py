@@ -1,4 +1,4 @@
-"""Lets libcoll's ranks meet through the store that comes with each process group."""
+"""Lets libcoll's ranks meet through the store that comes with a process group."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 
 from torch._C._distributed_c10d import Store
 
-from ._library import CollError, Config, Get, Put, check, library
+from ._library import CollError, Config, Get, Put, last_error, library
 
 
 class _Callbacks:
@@ -53,8 +53,6 @@ def join(store: Store, rank: int, size: int, timeout: float) -> ctypes.c_void_p:
     config = Config(ctypes.sizeof(Config), timeout, rank, size, None,
                     Put(callbacks.put), Get(callbacks.get))
     handle = ctypes.c_void_p()
-    try:
-        check(library().coll_init(ctypes.byref(config), ctypes.byref(handle)))
-    except CollError as error:
-        raise error from callbacks.error
+    if library()["init"](ctypes.byref(config), ctypes.byref(handle)):
+        raise CollError(last_error(timeout)) from callbacks.error
     return handle
