@@ -14,11 +14,12 @@ import re
 import statistics
 import sys
 import time
-from typing import Any, Callable
+from typing import Any, Callable, Iterable, Iterator
 
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
 from torch.nn.parallel import DistributedDataParallel
 
 import torch_coll  # noqa: F401 (registers the backend)
@@ -118,12 +119,26 @@ def with_bucket_views(model: Any, group: Any) -> Any:
     return DistributedDataParallel(model, process_group=group, **options)
 
 
+def unsummed(model: Any) -> Any:
+    """DDP's step with no communication at all, which no backend can beat."""
+    model.register_comm_hook(None, noop_hook)
+    return model
+
+
 def with_fsdp(model: Any, group: Any) -> Any:
     fsdp, tensor = (importlib.import_module(f"torch.distributed.{n}") for n in ("fsdp", "tensor"))
     mesh = tensor.DeviceMesh.from_group(group, "cpu")
     for part in *model.parts, model:
         fsdp.fully_shard(part, mesh=mesh)
     return model
+
+
+def large_trials(model: Callable[[], nn.Module], wrap: Callable[[Any, Any], Any],
+                 groups: list[Any]) -> Iterator[Trial]:
+    for group in groups:
+        yield sgd_trial(wrap(model(), group))
+    if wrap is not with_fsdp:
+        yield sgd_trial(unsummed(wrap(model(), groups[0])))
 
 
 def mean_seconds(trial: Trial, repeats: int) -> float:
@@ -140,14 +155,14 @@ def report(line: str) -> None:
 
 
 def compare(name: str, trials: list[Trial], rounds: int) -> float:
-    """The median of Gloo's time over ours."""
+    """The median of Gloo's time, which is the second, over ours."""
     for trial in trials:
         mean_seconds(trial, 3)
     repeats = [int(ROUND_SECONDS / mean_seconds(trial, 1)) + 2 for trial in trials]
-    pairs = [list(map(mean_seconds, trials, repeats)) for _ in range(rounds)]
-    ours, gloo = (statistics.median(times) * 1e6 for times in zip(*pairs))
-    ratio = statistics.median(gloo / ours for ours, gloo in pairs)
-    report(f"{name:<30}{ours:>10.1f}{gloo:>10.1f}{ratio:>8.2f}")
+    times = [list(map(mean_seconds, trials, repeats)) for _ in range(rounds)]
+    medians = [statistics.median(column) * 1e6 for column in zip(*times)]
+    ratio = statistics.median(gloo / ours for ours, gloo, *_ in times)
+    report(f"{name:<30}{ratio:>8.2f}" + "".join(f"{median:>11.1f}" for median in medians))
     return ratio
 
 
@@ -168,28 +183,27 @@ def main() -> int:
     in_node = os.environ["NNODES"] == "1"
     report(f"\nPyTorch {torch.__version__}, {dist.get_world_size()} ranks "
            f"{'in a node' if in_node else 'across nodes'}\n"
-           f"{'microseconds':<30}{'coll':>10}{'gloo':>10}{'ratio':>8}")
+           f"{'microseconds':<30}{'ratio':>8}{'coll':>11}{'gloo':>11}{'unsummed':>11}")
 
     ratios: dict[str, float] = {}
 
-    def measure(name: str, make: Callable[[Any], Trial], rounds: int = options.rounds) -> None:
+    def measure(name: str, trials: Iterable[Trial], rounds: int = options.rounds) -> None:
         if re.search(options.only, name):
-            ratios[name] = compare(name, list(map(make, groups)), rounds)
+            ratios[name] = compare(name, list(trials), rounds)
             gc.collect()
 
     for kib in SIZES_KIB:
         tensor = torch.empty(kib * 256)
-        measure(f"allreduce {kib} KiB", lambda group: allreduce_trial(group, tensor))
+        measure(f"allreduce {kib} KiB", (allreduce_trial(group, tensor) for group in groups))
     if len(ratios) == len(SIZES_KIB):
         ratios["allreduce"] = statistics.geometric_mean(ratios.values())
-    measure("small DDP", training_trial, 3 * options.rounds)
+    measure("small DDP", map(training_trial, groups), 3 * options.rounds)
     forms = {"DDP": with_ddp, "DDP with views": with_bucket_views}
     if RELEASE >= (2, 6):
         forms["FSDP2"] = with_fsdp
     for model in Tables, Perceptron:
         for form, wrap in forms.items():
-            measure(f"{model.__name__.lower()}, {form}",
-                    lambda group: sgd_trial(wrap(model(), group)))
+            measure(f"{model.__name__.lower()}, {form}", large_trials(model, wrap, groups))
 
     targets = {**TARGETS, **(TARGETS_FROM_2_14 if RELEASE >= (2, 14) else {})}
     met = [meets(name, ratios[name], target) for name, (inside, across) in targets.items()
