@@ -29,7 +29,7 @@ def _rank_main(scenario, rank, nodes, folder, timeout, backend):
     scenario(rank, len(nodes))
 
 
-def run(scenario, nodes=(0, 1, 0), statuses=None, timeout=60, backend="coll", limit=50):
+def run(scenario, nodes=(0, 1, 0), statuses=None, timeout=60, backend="coll", limit=100):
     """Calls scenario(rank, size) on a rank for each entry of `nodes`, in a group of `backend`, or
     in none. Names on the command line pick scenarios."""
     if sys.argv[1:] and scenario.__name__ not in sys.argv[1:]:

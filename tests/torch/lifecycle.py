@@ -37,7 +37,7 @@ def subgroups(rank, size):
 def many_groups(rank, size):
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
     descriptors = []
-    for i in range(500):
+    for i in range(160 if IS_TORCH_1 else 500):  # its own barrier takes 10 ms or more for each
         members = [[0, 1, 2], [0, 1], [1, 2], [0, 2]][i % 4]
         group = dist.new_group(members)
         if rank in members:

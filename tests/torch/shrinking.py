@@ -100,8 +100,8 @@ def a_living_rank_leaves(rank, size):
         make_file("left")
 
 
-run(ddp_goes_on_after_two_deaths, (0, 0, 0, 0), [KILLED, 0, KILLED, 0], backend=None, limit=100)
-run(ddp_goes_on_after_two_deaths, (0, 1, 0, 1), [KILLED, 0, KILLED, 0], backend=None, limit=100)
+run(ddp_goes_on_after_two_deaths, (0, 0, 0, 0), [KILLED, 0, KILLED, 0], backend=None)
+run(ddp_goes_on_after_two_deaths, (0, 1, 0, 1), [KILLED, 0, KILLED, 0], backend=None)
 run(a_subgroup_shrinks, (0, 1, 0, 1), [0, 0, KILLED, 0], backend=None)
 run(more_have_died_than_were_named, (0, 1, 0, 1), [0, 0, KILLED, KILLED], backend=None)
 run(a_living_rank_leaves, backend=None)

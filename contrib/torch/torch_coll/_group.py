@@ -18,7 +18,7 @@ class ProcessGroupColl(Operations, ProcessGroup):  # type: ignore[misc]
     # The names before 2.13.
     _allgather_base: Any = Operations.all_gather_single
     allgather_into_tensor_coalesced = Operations.all_gather_single_coalesced
-    _reduce_scatter_base = Operations.reduce_scatter_single
+    _reduce_scatter_base: Any = Operations.reduce_scatter_single
     reduce_scatter_tensor_coalesced = Operations.reduce_scatter_single_coalesced
     alltoall_base: Any = Operations.all_to_all_single
 
