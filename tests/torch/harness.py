@@ -1,6 +1,7 @@
 """Runs scenarios on forked ranks, so that PyTorch is imported only once."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import re
@@ -34,6 +35,7 @@ def run(scenario, nodes=(0, 1, 0), statuses=None, timeout=60, backend="coll", li
     in none. Names on the command line pick scenarios."""
     if sys.argv[1:] and scenario.__name__ not in sys.argv[1:]:
         return
+    gc.freeze()  # spares the ranks' collections all of PyTorch's objects
     with tempfile.TemporaryDirectory() as folder:
         ranks = [multiprocessing.get_context("fork").Process(
             target=_rank_main, args=(scenario, rank, nodes, folder, timeout, backend))
