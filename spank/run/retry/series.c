@@ -128,8 +128,9 @@ static enum decision prepare_restart(struct series *series)
 {
     const struct member *gone;
     int64_t begun_at = clock_now();
+    /* No node of a job that has just ended answers a roll call. */
     if (!regroup(series))
-        return DECISION_NO_SPARE;
+        return consult_slurm(&series->setup, &gone) ? DECISION_NO_SPARE : DECISION_CANCELLED;
     control_sleep_until(series->attempt.safe_at);
     /* What Slurm said has grown old. */
     if (clock_now() - begun_at > SECOND) {

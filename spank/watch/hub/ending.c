@@ -213,6 +213,16 @@ bool ending_has_begun(const struct ending *ending)
     return ending->ends_step || is_saving || ending->noticed_at;
 }
 
+/* Whatever came first, nobody wants another attempt after a cancel. After another signal, one rank
+ * may have left on request while the others hang. */
+static bool is_called_off(const struct ending *ending)
+{
+    const struct outcome *outcome = &ending->outcome;
+    return ending->is_cancelled ||
+           (outcome->cause != CAUSE_LOST_NODE && ending->signalled_at &&
+            pace_since(ending->signalled_at) < (uint64_t)SIGNAL_MEMORY + outcome->age);
+}
+
 void ending_finish(struct ending *ending, bool srun_is_done)
 {
     struct table *table = ending->stall->table;
@@ -233,8 +243,7 @@ void ending_finish(struct ending *ending, bool srun_is_done)
         stall_finish(ending->stall);
     else if (!outcome->cause)
         cancel(ending);
-    /* Whatever came first, nobody wants another attempt after a cancel. */
-    if (was_signalled(ending) &&
-        (!outcome->cause || (ending->orders->terms.fences && ending->is_cancelled)))
+    if (outcome->cause ? ending->orders->terms.fences && is_called_off(ending)
+                       : was_signalled(ending))
         outcome->cause = CAUSE_SIGNAL;
 }

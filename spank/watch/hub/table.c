@@ -117,8 +117,31 @@ static void ping(struct table *table)
     }
 }
 
+static bool some_answer(const struct table *table)
+{
+    return pace_since(table->answered_at) < 2 * PING_PERIOD;
+}
+
+/* If no watcher answers but their kernels do, the step is suspended. A hub on a login node is not,
+ * and must count that time neither as silence nor as waiting. */
+static void discount_suspension(struct table *table)
+{
+    uint32_t elapsed = table->beaten_at ? pace_since(table->beaten_at) : 0;
+    table->beaten_at = pace_now();
+    if (some_answer(table))
+        return;
+    EACH_TASK (table, task) {
+        if (!task->channel || !task->pinged_at || channel_is_cut(task->channel))
+            continue;
+        task->pinged_at += elapsed;
+        for (uint32_t i = 0; i < task->slot_count; i++)
+            task->slots[i].taken_at += elapsed;
+    }
+}
+
 void table_beat(struct table *table)
 {
+    discount_suspension(table);
     if (pace_since(table->pinged_at) >= PING_PERIOD)
         ping(table);
 }
@@ -126,9 +149,7 @@ void table_beat(struct table *table)
 uint32_t table_silence(const struct table *table, const struct task *task)
 {
     uint32_t silence = task->channel && task->pinged_at ? pace_since(task->pinged_at) : 0;
-    /* If no watcher answers but their kernels do, the job is suspended. */
-    bool others_answer = pace_since(table->answered_at) < 2 * PING_PERIOD;
-    return (silence >= FROZEN_AFTER && others_answer) ||
+    return (silence >= FROZEN_AFTER && some_answer(table)) ||
                    (silence >= CUT_AFTER && channel_is_cut(task->channel))
                ? silence
                : 0;

@@ -35,7 +35,7 @@ struct table {
     struct task *tasks;
     uint32_t count, greeted;
     uint32_t look;
-    int64_t looked_at, pinged_at, answered_at;
+    int64_t looked_at, pinged_at, answered_at, beaten_at;
     bool writing_changed, doings_changed; /* for their readers to clear */
     bool keeps_stacks; /* of workers that a launcher kills because another gave up waiting */
     struct rank_row *rows;

@@ -86,3 +86,28 @@ setup_file() {
     assert_equal "$(grep -c '^epoch=1 \|^epoch=60 .*ranks=2' out)" 2
     refute_contains no-kill "$(<out)"
 }
+
+@test "a job that is suspended or stopped in the middle of a wait has neither hung nor lost a node" {
+    local pause
+    for pause in 'scontrol suspend,scontrol resume' 'scancel -s STOP,scancel -s CONT'; do
+        begin salloc -Q -N3 --no-kill again --ddp-restarts=1 --ddp-watch=1 --ddp-hang-limit=24 -- \
+            "$PYTHON" "$HANG_PY" stop 1
+        await_said 60 'waiting for rank 1 on n2: fetch_batch'
+        ${pause%,*} "$(the_job)"
+        sleep 30
+        ${pause#*,} "$(the_job)"
+        conclude
+        assert_success
+        assert_summary 'finished; 1 attempt'
+    done
+}
+
+@test "a hang that follows a signal to the step is not restarted" {
+    begin salloc -Q -N2 again --ddp-restarts=1 --ddp-watch=1 --ddp-hang-limit=15 -- \
+        sh -c 'trap "" USR1; exec "$@"' - "$PYTHON" "$HANG_PY" sleep 1
+    await_said 60 'waiting for rank 1 on n2: fetch_batch'
+    scancel -s USR1 "$(the_job).0"
+    conclude
+    assert_status 124
+    assert_summary 'not restarting.*; 1 attempt'
+}
