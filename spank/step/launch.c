@@ -36,6 +36,11 @@ static bool is_one_of(const char *word, const char *const *list)
     return *list != NULL;
 }
 
+static bool is_script(const char *word)
+{
+    return strrchr(word, '.') && strcmp(strrchr(word, '.'), ".py") == 0;
+}
+
 static enum launcher_id named(const char *word)
 {
     for (enum launcher_id id = LAUNCHER_TORCHRUN; id <= LAUNCHER_LAST; id++)
@@ -63,6 +68,12 @@ static int skip_interpreter(int count, char *const *words, int at)
     return at;
 }
 
+/* Behind a wrapper, the word may also be an environment's name or what `which` looks for. */
+static bool has_launchers_arguments(int count, char *const *words, int at)
+{
+    return at + 1 < count && (words[at + 1][0] == '-' || is_script(words[at + 1]));
+}
+
 /* Returns the index of the launcher's first argument, or 0. */
 static int find_launcher(int count, char *const *words, bool is_step, struct launch *launch)
 {
@@ -73,6 +84,8 @@ static int find_launcher(int count, char *const *words, bool is_step, struct lau
         const struct launcher *launcher = &launchers[id];
         if (id && launcher->subcommand && !strcmp(basename(words[at]), *launcher->programs) &&
             (++at == count || strcmp(words[at], launcher->subcommand) != 0))
+            return 0;
+        if (id && i && !has_launchers_arguments(count, words, at))
             return 0;
         launch->launcher = id;
         if (id || at > i || !is_wrapped)
@@ -116,7 +129,7 @@ static void read_flags(int count, char *const *words, struct settings *settings,
             }
         }
         /* Then a switch that is newer than our list has taken the script for its value. */
-        if (!strcmp(strrchr(value, '.') ? strrchr(value, '.') : "", ".py"))
+        if (is_script(value))
             return;
     }
 }
@@ -147,12 +160,33 @@ static bool read_key(const char *config, const char *key, char *value)
     return false;
 }
 
+static char *read_config(const struct surroundings *own, const struct launcher *launcher,
+                         const char *given)
+{
+    char path[2 * VALUE_SIZE] = "";
+    text_copy(path, sizeof path, given);
+    for (const char *const *place = launcher->configs; place && *place && !*path; place += 2) {
+        const char *folder = envz_get(own->variables, own->length, place[0]);
+        if (folder)
+            text_append(path, sizeof path, "%s/%s", folder, place[1]);
+    }
+    return *path ? own->read_file(own->context, path) : NULL;
+}
+
+static bool config_starts_no_workers(const char *config)
+{
+    char type[VALUE_SIZE];
+    return read_key(config, "distributed_type", type) &&
+           is_one_of(type, (const char *[]){"NO", "MULTI_CPU", "XLA", NULL});
+}
+
 static void read_surroundings(const struct surroundings *surroundings, struct settings *settings,
                               struct launch *launch)
 {
     const struct launcher *launcher = &launchers[launch->launcher];
-    const char *path = settings->of[SETTING_CONFIG];
-    char *config = *path ? surroundings->read_file(surroundings->context, path) : NULL;
+    char *config = read_config(surroundings, launcher, settings->of[SETTING_CONFIG]);
+    if (config && config_starts_no_workers(config))
+        text_copy(settings->of[SETTING_NO_WORKERS], VALUE_SIZE, "1");
     for (int setting = 0; setting < SETTING_COUNT; setting++) {
         const char *flag = launcher->flags[setting];
         if (!flag || launch_has_own(launch, setting))
@@ -215,6 +249,9 @@ static void interpret(struct settings *settings, struct launch *launch)
     /* etcd, or a store in a file. */
     if (!is_static && (strcmp(backend, "c10d") != 0 || *endpoint == '/'))
         launch->venue = (struct venue){"", 0};
+    /* What was cut off may be all that keeps two groups apart. */
+    if (!is_static && strlen(settings->of[SETTING_ID]) >= sizeof launch->id)
+        launch->venue.port = 0;
     if (strcmp(settings->of[SETTING_STANDALONE], "1") == 0) {
         launch->rendezvous = RENDEZVOUS_DYNAMIC;
         launch->venue = (struct venue){"localhost", 0};
@@ -232,7 +269,9 @@ void launch_read(int count, char *const *words, const struct surroundings *surro
 {
     *launch = (struct launch){0};
     int first = find_launcher(count, words, !surroundings, launch);
-    if (!first)
+    if (first && first < count && is_one_of(words[first], (const char *[]){"-h", "--help", NULL}))
+        launch->launcher = LAUNCHER_NONE;
+    if (!launch->launcher)
         return;
     struct settings settings = {0};
     read_flags(count - first, words + first, &settings, launch);

@@ -34,6 +34,8 @@ struct launcher {
     const char *const *switches; /* flags that take no value */
     bool takes_abbreviations;
     const char *variables; /* the prefix of those that stand in for flags, or NULL */
+    /* Where it finds its file without a flag: pairs of a variable and a path under it, or NULL. */
+    const char *const *configs;
     /* Cures, for a wrong count of nodes, a node rank that is the same everywhere, and localhost. */
     const char *for_nodes, *for_node_rank, *for_host;
 };

@@ -298,7 +298,7 @@ static enum ruling judge_workers(const struct step *step)
                             launcher->name, launcher->flags[SETTING_NODES],
                             launcher->flags[SETTING_HOST]);
             ruling = RULING_TWINS;
-        } else if (share_master) {
+        } else if (share_master && other->launch.rendezvous != RENDEZVOUS_DYNAMIC) {
             /* A script's RANK may be one that its program never reads. */
             fail(step->problem, "%s gives RANK=%u of %u to workers on both %s and %s. %s",
                  launcher->name ? launcher->name : "a script", other->first_rank, other->world_size,

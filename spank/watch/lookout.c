@@ -97,6 +97,15 @@ static void take_worker(struct doings *doings, const struct surroundings *own, s
     text_number(variable(own, "MASTER_PORT"), 0, UINT16_MAX, &doings->master.port);
 }
 
+static bool has_own_network(pid_t process)
+{
+    char path[32] = "";
+    struct stat its, ours;
+    text_append(path, sizeof path, "/proc/%d/ns/net", process);
+    return stat(path, &its) == 0 && stat("/proc/self/ns/net", &ours) == 0 &&
+           its.st_ino != ours.st_ino;
+}
+
 /* One inside another takes its place: the outer is a wrapper of the same name, or a front end. */
 static void take_launcher(struct walk *walk, pid_t process, pid_t outer,
                           const struct launch *launch, const struct surroundings *own)
@@ -105,6 +114,8 @@ static void take_launcher(struct walk *walk, pid_t process, pid_t outer,
     walk->has_several_launchers |= walk->launcher != outer;
     walk->launcher = process;
     walk->doings.launch = *launch;
+    if (venue_is_loopback(&launch->venue) && has_own_network(process))
+        walk->doings.launch.venue.port = 0;
     walk->doings.workers = 0;
     walk->doings.meets_on_our_port =
         launch_leaves_meeting_to_variables(launch) && port && ours && !strcmp(port, ours);

@@ -23,6 +23,10 @@ unchanged() {
     unchanged accelerate-config 2
 }
 
+@test "accelerate-cpu" {
+    unchanged accelerate-cpu 2
+}
+
 @test "accelerate-flags" {
     unchanged accelerate-flags 2
 }

@@ -8,12 +8,15 @@
 #include <stdlib.h>
 
 #define C10D "torchrun --rdzv_backend c10d "
+#define LONG_ID "resnet50-imagenet-lr0.1-warmup5-batch256-fold"
 #define AT_N1 " --master_addr n1 t.py"
 #define ACCELERATE "accelerate launch --multi_gpu --main_process_ip n1 "
 
 static char *read_text(const void *text, const char *path)
 {
-    return strcmp(path, "a.yaml") == 0 ? strdup(text) : NULL;
+    return !strcmp(path, "a.yaml") || !strcmp(path, "hf/accelerate/default_config.yaml")
+               ? strdup(text)
+               : NULL;
 }
 
 /* Words and variables are split at spaces. Without variables, it is a step's command. */
@@ -52,6 +55,10 @@ static void command_lines_are_read_as_their_launchers_read_them(void **state)
         {"env python train.py --launcher torchrun", ""},
         {"bash -c torchrun", ""},
         {"accelerate config", ""},
+        {"torchrun --help", ""},
+        {"apptainer exec a.sif which torchrun", ""},
+        {"conda run -n torchrun python t.py", ""},
+        {"conda run -n a torchrun t.py", "torchrun s 1:1 0 localhost 29500"},
         {"/venv/bin/torchrun t.py --standalone", "torchrun s 1:1 0 localhost 29500"},
         {"uv run torchrun --no_python --standalone t", "torchrun d 1:1 0 localhost 0"},
         {"torchrun -r3 -t 3 --nn 2 --nod=1 --master_a a -m t", "torchrun s 2:2 1 a 29500"},
@@ -90,6 +97,11 @@ static void flags_beat_variables_and_files(void **state)
                   "accelerate launch s 3:3 1 a 29500");
     assert_launch(parse(line, "", "{\n  \"machine_rank\": 0,\n  \"rdzv_backend\": \"c10d\"\n}"),
                   "accelerate launch d 3:3 0  29500");
+    assert_launch(parse(line, "", "distributed_type: MULTI_CPU\nmachine_rank: 0"),
+                  "accelerate launch ? 3:3 0  29500");
+    assert_launch(parse("accelerate launch t.py", "HOME=h HF_HOME=hf",
+                        "distributed_type: FSDP\nmachine_rank: 0\nnum_machines: 2"),
+                  "accelerate launch s 2:2 0  29500");
 }
 
 static void scripts_show_whether_their_launchers_keep_to_a_node(void **state)
@@ -164,6 +176,8 @@ static void only_what_nobody_could_join_is_refused(void **state)
         {"torchrun --standalone", NULL, "n1", RULING_NONE, ""},
         {C10D "--nnodes 2 --rdzv_endpoint n1", NULL, "n1", RULING_NONE, ""},
         {C10D "--nnodes 1 --rdzv_endpoint n1", NULL, "n1", RULING_REFUSED, "--ntasks-per-node=1"},
+        {C10D "--rdzv_endpoint n1 --rdzv_id " LONG_ID "1",
+         C10D "--rdzv_endpoint n1 --rdzv_id " LONG_ID "2", "n1", RULING_NONE, ""},
         {C10D "--nnodes 1 --rdzv_endpoint n1", NULL, "n2", RULING_SPARE, "admits 1 of"},
         {C10D "--nnodes 4 --rdzv_endpoint n1", NULL, "n2", RULING_TOO_FEW, "--nnodes asks for 4"},
         {C10D "--nnodes 2:4 --rdzv_endpoint n1", NULL, "n2", RULING_NONE, ""},
@@ -207,6 +221,8 @@ static void workers_outweigh_flags(void **state)
     assert_ruling(twin, twin, "n2", RULING_REFUSED, "--node_rank");
     assert_ruling(script, script, "n2", RULING_TWINS, "a script gives RANK=0 of 4");
     assert_ruling(elastic, elastic, "n2", RULING_NONE, "");
+    assert_ruling(working(C10D "--nnodes 1:2 --rdzv_endpoint localhost", 0, 4), elastic, "n2",
+                  RULING_NONE, "");
 }
 
 static bool survives(const char *line, uint32_t world_size, uint32_t tasks)

@@ -35,6 +35,16 @@ setup_file() {
     assert_said 'ddp: warning: ' --nnodes
 }
 
+@test "launchers on one port of a node are left alone if they take turns, or have a network each" {
+    printf '#!/bin/sh\nsleep 1.5\n' | install /dev/stdin torchrun
+    capture start -N1 -n2 -- flock lock ./torchrun train.py
+    assert_success
+    assert_quiet
+    capture start -N1 -n2 -- unshare --net ./torchrun train.py
+    assert_success
+    assert_quiet
+}
+
 @test "launchers that keep to their nodes get none of the variables that would join them" {
     printf '#!/bin/sh\nshow PET_NNODES PET_NODE_RANK PET_MASTER_ADDR\n' | install /dev/stdin torchrun
     echo './torchrun --standalone train.py --fold $SLURM_PROCID' >folds.sh

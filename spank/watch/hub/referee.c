@@ -8,12 +8,16 @@
 /* The caller frees them. */
 static struct launch_row *list_rows(const struct table *table, bool only_alive, size_t *count)
 {
+    static const struct doings nothing;
     struct launch_row *rows = calloc(table->count + 1, sizeof *rows);
     *count = 0;
-    EACH_TASK (table, task)
+    EACH_TASK (table, task) {
+        /* One that has succeeded holds no port, and may have made way for the next. */
+        bool is_done = task->state == TASK_ENDED && !task->end.sample.status;
         if (rows && (!only_alive || (task->state == TASK_RUNNING && !task->is_lost)))
-            rows[(*count)++] =
-                (struct launch_row){&task->doings, task->node, 1, (uint32_t)(task - table->tasks)};
+            rows[(*count)++] = (struct launch_row){is_done ? &nothing : &task->doings, task->node,
+                                                   1, (uint32_t)(task - table->tasks)};
+    }
     return rows;
 }
 
