@@ -6,17 +6,19 @@
 #include "spank/watch/start.h"
 
 #include <argz.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { OWN_WORDS = 6 };
 
-/* salloc's shell, which inherits the job's options. */
-static bool is_interactive_step(char *const *words, int count)
+static bool has_flag(const char *start)
 {
+    int count;
+    char *const *words = invocation_arguments(&count);
     for (int i = 1; i < optind && i < count; i++)
-        if (strcmp(words[i], "--interactive") == 0)
+        if (text_starts_with(words[i], start))
             return true;
     return false;
 }
@@ -85,12 +87,16 @@ static bool become_retry(const struct options *options, char *const *words, int 
 bool handover_to_retry(const struct options *options, struct problem *problem)
 {
     int count;
+    if (!options->on && options->restarts && has_flag("--ddp-restarts") && !has_flag("--ddp="))
+        fputs("ddp: warning: this step will not be restarted: --ddp-restarts needs --ddp\n",
+              stderr);
     if (getenv(RETRY_VARIABLE) || !options->on || (!options->restarts && !options->spares))
         return true;
     char *const *words = invocation_arguments(&count);
     if (!count)
         return fail(problem, "--ddp-restarts cannot read srun's command line from /proc");
-    return is_interactive_step(words, count) || become_retry(options, words, count, problem);
+    /* salloc's shell inherits the job's options. */
+    return has_flag("--interactive") || become_retry(options, words, count, problem);
 }
 
 void handover_note_no_kill(void)

@@ -12,7 +12,7 @@ setup_file() {
     for way in "${WAYS[@]}"; do
         use "$way"
         rm -f events ranks
-        job -N3 --ntasks-per-node=2 --gpus=6 <<<"#SBATCH --no-kill
+        job -N3 --ntasks-per-node=2 --gpus=6 <<<"
             again -K -o ranks --ddp-restarts=5 --ddp-spares=1 --ddp-events=events -- \
                 rank '1:exit 3' '0:kill -9 \$\$'
             cat ranks"
@@ -65,6 +65,9 @@ for e in map(json.loads, open("events")): print(e["event"], e["rank"], e.get("re
     assert_refused 'inside sbatch or salloc'
     capture salloc -Q -N2 srun --ddp --ddp-restarts=1 --ddp-spares=2 true
     assert_refused 'leaves none to work on'
+    capture srun --ddp-restarts=1 true
+    assert_success
+    assert_said 'ddp: warning: ' 'needs --ddp'
     capture ddp-retry python3 train.py
     assert_refused 'must be srun'
     capture ddp-run --ddp-restarts=2 true
