@@ -136,7 +136,8 @@ static coll_status_t pmix_put(wireup_t *wireup, const contact_t *mine)
 static coll_status_t pmix_get(wireup_t *wireup, int rank, contact_t *contact, double seconds)
 {
     pmix_t *pmix = (pmix_t *)wireup;
-    double until = clock_seconds() + seconds, impatient = pmix->since + FENCE_PATIENCE;
+    double until = clock_seconds() + seconds, patience = wireup->blind ? INFINITY : FENCE_PATIENCE;
+    double impatient = pmix->since + patience;
     bool fenced = await(pmix->fence, fmin(until, impatient)) && pmix->fence->status == PMIX_SUCCESS;
     if (!fenced && clock_seconds() < impatient) {
         wireup_pause(pmix->since, until);
@@ -236,6 +237,18 @@ static coll_status_t read_size(pmix_proc_t job, int *size)
     return COLL_OK;
 }
 
+/*
+ * Slurm (22.05 to 26.05) takes a node's place in the step for its place in the job. So it asks the
+ * wrong node for a single rank's data, and serves no fence for the 30 s in which it tries again.
+ */
+static bool misroutes_fetches(const pmix_proc_t *self)
+{
+    static const char SLURMS[] = "slurm.pmix.";
+    const char *step = getenv("SLURM_STEP_NODELIST"), *job = getenv("SLURM_JOB_NODELIST");
+    return strncmp(self->nspace, SLURMS, strlen(SLURMS)) == 0 && step && job &&
+           strpbrk(step, ",[") && strcmp(step, job) != 0;
+}
+
 static coll_status_t absent(const char **absence, const char *reason)
 {
     *absence = reason;
@@ -261,9 +274,12 @@ coll_status_t pmix_open(wireup_t **wireup, const char **absence)
     user = getpid();
     wireup_t start = {"pmix",    (int)self.rank,     0, pmix_put, pmix_get,
                       pmix_fail, .close = pmix_close};
-    start.advice =
-        "If all ranks did start, PMIx may be blocked between the nodes: try --mpi=none or "
-        "COLL_WIREUP=env.";
+    start.blind = misroutes_fetches(&self);
+    start.advice = start.blind
+                       ? "On part of a job's nodes, Slurm's PMIx lets no rank join until all "
+                         "have started. With srun --ddp, only the late ones are named."
+                       : "If all ranks did start, PMIx may be blocked between the nodes: try "
+                         "--mpi=none or COLL_WIREUP=env.";
     coll_status_t status = read_size(self, &start.size);
     if (!status)
         status = wireup_create(&start, sizeof(pmix_t), wireup);

@@ -95,6 +95,11 @@ static bool has_workers(int tasks)
     return exceeds("WORLD_SIZE", tasks) && (tasks == 1 || is_set("DDP_RUN_ID"));
 }
 
+static bool env_sees_more(const wireup_t *pmix)
+{
+    return pmix->blind && is_set("DDP_RUN_ID") && exceeds("WORLD_SIZE", pmix->size - 1);
+}
+
 /* ddp-run's run id starts with the job and step. Only the plugin can keep it out of later ones. */
 static bool is_left_from_lone_task(void)
 {
@@ -115,7 +120,7 @@ static coll_status_t auto_open(wireup_t **wireup)
         return env_open(wireup);
     const char *absence = "PMIx does not give the job's size";
     coll_status_t status = pmix_open(wireup, &absence);
-    if (!status && ranked && has_workers((*wireup)->size))
+    if (!status && ranked && (has_workers((*wireup)->size) || env_sees_more(*wireup)))
         wireup_close(*wireup);
     else if (status != COLL_ERR_WIREUP)
         return status;

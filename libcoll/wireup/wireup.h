@@ -29,6 +29,7 @@ struct wireup {
 
     bool loopback;      /* the ranks meet on loopback, so all are on this host */
     bool hasty;         /* a failed join is tried again, so nobody stays to tell latecomers */
+    bool blind;         /* `get` succeeds only once all ranks have put, so a late one hides them */
     const char *advice; /* optional, static: for an init that times out */
 
     /* Set by a `get` that could not even ask, because rank 0 does not answer: what it met. */

@@ -48,6 +48,15 @@ teardown() { cluster_reset; }
     assert_failed 4 7 "rank 1 has not joined"
 }
 
+@test "on a job's later nodes, a slow rank stalls no init, and under --ddp an absent one is named" {
+    local later=(timeout 60 salloc -Q -N3 -n4 srun -N2 -w 'n[2-3]' --mpi=pmix)
+    COLL_TIMEOUT=20 COLL_LOG=info run "${later[@]}" -n2 sh -c \
+        '[ $SLURM_PROCID = 1 ] || sleep 1; exec "$0"' "$RANK_PROGRAM"
+    assert_world pmix 2
+    COLL_TIMEOUT=2 run "${later[@]}" -n3 -O --ddp -K0 --wait=2 "$RANK_PROGRAM" fault=absent victim=1 at=init
+    assert_failed 2 7 "rank 1 has not joined"
+}
+
 @test "a transfer that outlasts the deadline while it advances is no failure" {
     on n1 tc qdisc add dev eth0 root tbf rate 24mbit burst 32k latency 20ms
     COLL_TIMEOUT=1.5 run timeout 60 srun -N3 --ddp "$RANK_PROGRAM" call=allreduce count=2000000 calls=1
