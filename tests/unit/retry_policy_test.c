@@ -61,6 +61,8 @@ static void only_a_fault_is_restarted(void **state)
         evidence.is_called_off = true;
         assert_int_equal(decide(evidence), DECISION_CANCELLED);
         evidence.status = 0;
+        assert_int_equal(decide(evidence), cause ? DECISION_CANCELLED : DECISION_DONE);
+        evidence.is_called_off = false;
         assert_int_equal(decide(evidence), DECISION_DONE);
     }
 }

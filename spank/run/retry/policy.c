@@ -60,7 +60,8 @@ static void remember(struct history *history, const struct evidence *evidence)
 enum decision policy_decide(struct history *history, const struct evidence *evidence)
 {
     uint32_t cause = evidence->outcome.cause;
-    if (!evidence->status)
+    /* An srun that aborts its step may return 0. */
+    if (!evidence->status && (!evidence->is_called_off || cause == CAUSE_NONE))
         return DECISION_DONE;
     if (evidence->is_called_off || cause == CAUSE_SIGNAL)
         return DECISION_CANCELLED;

@@ -8,6 +8,7 @@
 #include "spank/run/retry/setup.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ struct series {
     struct diary diary;
     struct attempt attempt;
     bool overlaps;
+    bool blocks_steps; /* an attempt without --overlap may never end in Slurm's eyes */
     off_t input_start; /* -1 unless the standard input is a file */
 };
 
@@ -42,6 +44,7 @@ static bool run_attempt(struct series *series, struct problem *problem)
                        ? attempt_run(&series->attempt, words, &series->options,
                                      setup->cluster.port_low, setup->cluster.port_high, problem)
                        : fail(problem, "out of memory");
+    series->blocks_steps |= series->attempt.lingers && !series->overlaps;
     setup->is_watched |= series->attempt.started_at != 0;
     free(words);
     free(nodes);
@@ -97,7 +100,7 @@ static struct evidence gather_evidence(struct series *series)
         .lifetime = (uint32_t)(lifetime < 0      ? 0
                                : lifetime < SOON ? lifetime
                                                  : SOON),
-        .is_called_off = !goes_on || control_interruption(),
+        .is_called_off = (attempt->status && !goes_on) || control_interruption(),
         .cannot_execute = program && strchr(program, '/') && access(program, X_OK) != 0,
     };
 }
@@ -164,6 +167,10 @@ static bool run_attempts(struct series *series, struct problem *problem)
     /* The script's next command may resume from the same checkpoint. */
     if (attempt->outcome.cause == CAUSE_LOST_NODE)
         control_sleep_until(attempt->safe_at);
+    if (series->blocks_steps && series->setup.job)
+        fputs("ddp: warning: Slurm may count an attempt as running until the job ends. Give later "
+              "steps --overlap, or they may wait for it\n",
+              stderr);
     diary_summary(&series->diary, &series->history, attempt, &series->setup.crew, decision);
     return true;
 }
@@ -178,6 +185,8 @@ bool series_run(char *const *words, const struct options *options, uint32_t *sta
         .input_start = isatty(STDIN_FILENO) ? -1 : lseek(STDIN_FILENO, 0, SEEK_CUR),
     };
     bool is_ready = setup_make(&series.setup, words, options, problem);
+    /* From the start, so that an attempt which loses a node holds up no later step of the job. */
+    series.overlaps = series.setup.crew.has_spares && !series.setup.line.shares_nodes;
     bool has_run = is_ready && !control_interruption() && run_attempts(&series, problem);
     free(series.setup.crew.members);
     *status = has_run ? series.attempt.status : 128 + (uint32_t)control_interruption();

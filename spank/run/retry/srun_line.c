@@ -87,6 +87,8 @@ static void take_flag(struct srun_line *line, const struct flag *flag)
         line->excluded = flag->value;
     else if (is(flag, 0, "ddp", 3))
         line->ddp = flag->value;
+    else if (is(flag, 0, "exclusive", 6) || is(flag, 0, "exact", 3))
+        line->shares_nodes = true;
     else if (is(flag, 'r', "relative", 3))
         line->fixed_by = "--relative";
     else if (is(flag, 'F', "nodefile", 5))

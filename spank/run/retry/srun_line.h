@@ -11,6 +11,7 @@ struct srun_line {
     const char *fixed_by; /* what ties tasks to certain nodes, so that none can be replaced */
     const char *program;
     bool has_ddp_run;
+    bool shares_nodes; /* with other steps, from whose CPUs and GPUs Slurm must keep it */
 };
 
 struct srun_changes {
@@ -20,7 +21,7 @@ struct srun_changes {
     bool
         spares_survivors; /* their watchers end them, and Slurm's signal would look like a cancel */
     bool appends;
-    bool overlaps; /* with an earlier attempt, which Slurm cannot finish */
+    bool overlaps; /* a step on a lost node is one that Slurm cannot finish */
 };
 
 /* `words` starts with srun, ends in NULL, and is borrowed. */

@@ -18,7 +18,7 @@ begin_jobs() {
 trap : TERM INT USR1
 set -m
 again --ddp-restarts=3 "$@" -- sh -c 'trap "exit 3" TERM INT USR1; echo attempt $DDP_RESTART_COUNT
-    sleep 1000 & wait' &
+    sleep 1000 & wait; exit 3' &
 echo $! >"pid.$SLURM_JOB_ID"
 while wait $!; kill -0 $! 2>/dev/null; do :; done
 END

@@ -112,6 +112,17 @@ cut_off_writer() {
     assert_restarts 'status 3' 'n2 cannot start tasks; replacing n2 with n3'
 }
 
+@test "the attempt that lost a node holds up no later step of the job" {
+    cluster_start
+    submit -N3 --no-kill <<<'again --ddp-restarts=1 --ddp-spares=1 -- rank wait
+        srun -N1 -w n1 --immediate=10 echo later'
+    wait_until 30 has_lines 2 out
+    cut_link n2
+    conclude 120
+    assert_success
+    assert_contains later
+}
+
 @test "with no spare left it stops and says so" {
     cluster_start
     begin_allocation 3 1 wait wait

@@ -97,7 +97,8 @@ lose_agent() {
         mpirun --allow-run-as-root --oversubscribe -n 2 $HANG_MPI none 0 3'
     assert_success
     assert_quiet
-    capture start -N2 -- "$PYTHON" -c 'import torch, time; time.sleep(11)
+    # Debian's own does not link it.
+    capture start -N2 -- env LD_PRELOAD=libmpi.so.40 "$PYTHON" -c 'import torch, time; time.sleep(11)
 assert "/libmpi." in open("/proc/self/maps").read()'
     assert_success
     assert_quiet
