@@ -4,4 +4,4 @@
 #SBATCH --ntasks-per-node=1
 
 set -o pipefail
-srun python jax_mean.py | sed 's/^/result: /'
+srun python jax_mean.py | sed 's/^rank /result: &/'

@@ -69,11 +69,14 @@ lose_agent() {
         $C10D n1:29400 --rdzv_conf last_call_timeout=5 $AGENT sum' "$1"
     await_ready 2 2
     : >out
+    on n2 cat "/proc/$(<agent.n2)/task/$(<agent.n2)/children" | xargs >worker.n2
     on n2 kill -KILL "$(<agent.n2)"
 }
 
 @test "an elastic torchrun goes on when another agent is killed" {
     lose_agent 1:2
+    # As proctrack/cgroup would, when the node's last task has ended.
+    on n2 kill -KILL "$(<worker.n2)"
     await_ready 1 1
     touch stop
     conclude
