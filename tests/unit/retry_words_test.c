@@ -45,6 +45,9 @@ static void changes_come_last_in_each_component(void **state)
                                 SRUN("-N3", "--open-mode", "truncate", "a", "-n", "")),
                         "-N3 --open-mode truncate --nodelist n1,n3 --nodes=2 --ntasks=8 --gpus 4 "
                         "--open-mode=append a -n ");
+    assert_string_equal(rewrite((struct srun_changes){"n1,n3", 2, 0, "4", .gpus_per_node = "2"},
+                                SRUN("-G", "6", "--gpus=6", "a")),
+                        "--nodelist n1,n3 --nodes=2 --gpus-per-node 2 a");
     assert_string_equal(rewrite((struct srun_changes){.overlaps = true},
                                 SRUN("--exclusive", ":", "-n2", "b", "--exclusive")),
                         "--exact --overlap : -n2 --overlap b --exclusive");

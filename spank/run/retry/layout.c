@@ -144,8 +144,15 @@ static bool plan_gpus(struct layout *layout, const struct plan *plan, struct pro
     if (strchr(total, ','))
         return fail(problem, "cannot share out --gpus=%.100s. Ask with --gpus-per-node", total);
     const char *digits = strrchr(total, ':') ? strrchr(total, ':') + 1 : total;
-    text_append(layout->gpus, sizeof layout->gpus, "%.*s%u", (int)(digits - total), total,
-                count_gpus(plan, total, number_in(digits)));
+    int type = (int)(digits - total);
+    uint32_t count = count_gpus(plan, total, number_in(digits)), share = count / plan->crew->needed;
+    bool is_even = share && share * plan->crew->needed == count;
+    EACH_MEMBER (plan->crew, member)
+        is_even &= member->post == POST_NONE || member->gpus >= share;
+    text_append(layout->gpus, sizeof layout->gpus, "%.*s%u", type, total, count);
+    if (is_even)
+        text_append(layout->gpus_per_node, sizeof layout->gpus_per_node, "%.*s%u", type, total,
+                    share);
     return true;
 }
 

@@ -12,9 +12,15 @@ struct job_defaults {
 };
 
 struct layout {
-    uint32_t tasks; /* 0: srun works them out */
-    char gpus[128]; /* for --gpus; empty where they are not asked for as a total */
+    uint32_t tasks;          /* 0: srun works them out */
+    char gpus[128];          /* for --gpus; empty where they are not asked for as a total */
+    char gpus_per_node[128]; /* the same total; empty unless every node can give an equal share */
 };
+
+static inline bool layout_has_uneven_gpus(const struct layout *layout)
+{
+    return *layout->gpus && !*layout->gpus_per_node;
+}
 
 /*
  * Gives each of the job's nodes its post, and says what the step then asks for. With no spares it

@@ -35,6 +35,11 @@ static bool run_attempt(struct series *series, struct problem *problem)
                                    .spares_survivors = setup->is_watched,
                                    .appends = series->history.restarts,
                                    .overlaps = series->overlaps};
+    /* Slurm refuses a total to a step that overlaps, or gives most nodes only one GPU of it. */
+    if (series->overlaps && *setup->layout.gpus_per_node) {
+        changes.gpus_per_node = setup->layout.gpus_per_node;
+        unsetenv("SLURM_GPUS");
+    }
     char **words = srun_line_write(&setup->line, &changes);
     series->options.attempt = series->history.restarts + 1;
     if (series->input_start >= 0)
@@ -186,7 +191,8 @@ bool series_run(char *const *words, const struct options *options, uint32_t *sta
     };
     bool is_ready = setup_make(&series.setup, words, options, problem);
     /* From the start, so that an attempt which loses a node holds up no later step of the job. */
-    series.overlaps = series.setup.crew.has_spares && !series.setup.line.shares_nodes;
+    series.overlaps = series.setup.crew.has_spares && !series.setup.line.shares_nodes &&
+                      !layout_has_uneven_gpus(&series.setup.layout);
     bool has_run = is_ready && !control_interruption() && run_attempts(&series, problem);
     free(series.setup.crew.members);
     *status = has_run ? series.attempt.status : 128 + (uint32_t)control_interruption();

@@ -24,6 +24,11 @@ static void speak_of_spares(const struct setup *setup, const char *record)
                 "ddp: warning: found no --no-kill for this job. Without it, Slurm ends the job "
                 "when a node fails, spares or not. %s\n",
                 host ? "Add '#SBATCH --no-kill' to the script" : "Give it to salloc");
+    if (layout_has_uneven_gpus(&setup->layout))
+        fprintf(stderr,
+                "ddp: warning: --gpus=%s is uneven over the nodes, so Slurm may not grant it after "
+                "the loss of one. Ask with --gpus-per-node\n",
+                setup->layout.gpus);
     diary_spares(&setup->crew, host ? host : "");
     free(host);
 }

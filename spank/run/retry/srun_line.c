@@ -143,7 +143,10 @@ static void add_changes(struct draft *draft, const struct srun_changes *changes)
     }
     if (changes->node_list && changes->tasks)
         add_number(draft, "--ntasks", changes->tasks);
-    if (changes->node_list && changes->gpus && *changes->gpus) {
+    if (changes->gpus_per_node) {
+        add(draft, "--gpus-per-node");
+        add(draft, changes->gpus_per_node);
+    } else if (changes->node_list && changes->gpus && *changes->gpus) {
         add(draft, "--gpus");
         add(draft, changes->gpus);
     }
@@ -160,6 +163,8 @@ static char *const *add_component(struct draft *draft, char *const *words,
                                   const struct srun_changes *changes)
 {
     for (struct flag flag; (flag = read_flag(words)).length; words += flag.length) {
+        if (changes->gpus_per_node && is(&flag, 'G', "gpus", 4))
+            continue;
         /* srun refuses it beside --overlap. What remains of its meaning is --exact. */
         add(draft, changes->overlaps && is(&flag, 0, "exclusive", 6) ? "--exact" : *words);
         if (flag.length > 1)

@@ -15,9 +15,10 @@ struct srun_line {
 };
 
 struct srun_changes {
-    const char *node_list; /* NULL leaves the layout to srun */
-    uint32_t nodes, tasks; /* 0 tasks: as many as srun likes */
-    const char *gpus;      /* the step's total; NULL or empty leaves it */
+    const char *node_list;     /* NULL leaves the layout to srun */
+    uint32_t nodes, tasks;     /* 0 tasks: as many as srun likes */
+    const char *gpus;          /* the step's total; NULL or empty leaves it */
+    const char *gpus_per_node; /* in place of any total; or NULL */
     bool
         spares_survivors; /* their watchers end them, and Slurm's signal would look like a cancel */
     bool appends;

@@ -42,11 +42,16 @@ setup_file() {
 
 @test "each way to ask for GPUs leaves the spare's share out" {
     for flags in '--gpus=6 --ntasks-per-gpu=1' '--gpus-per-task=1 --ntasks-per-node=2' \
-        '--gres=gpu:2 --ntasks-per-node=2 -c2' '--gpus-per-node=2 -n6 --exclusive'; do
+        '--gres=gpu:2 --ntasks-per-node=2 -c2' '--gpus-per-node=2 -n6 --exclusive' \
+        '--gpus=6 --gpus-per-task=1 --ntasks-per-node=2'; do
         # shellcheck disable=SC2086 # several flags
         job -N3 $flags <<<'again --ddp-restarts=1 --ddp-spares=1 -- sh -c "echo \$WORLD_SIZE \$DDP_GPU_WORLD_SIZE"'
         assert_lines '4 4' '4 4' '4 4' '4 4'
     done
+    job -N3 --gpus=a100:12 <<<'again --ddp-restarts=1 --ddp-spares=1 -- printenv DDP_GPU_WORLD_SIZE'
+    assert_lines 8 8
+    job -N3 --gpus=6 --ntasks-per-node=1 <<<'again --ddp-restarts=1 --ddp-spares=1 -- printenv DDP_GPU_WORLD_SIZE'
+    assert_lines 2 2
 }
 
 @test "outside a job, each attempt is one, and reads its input from the start" {
