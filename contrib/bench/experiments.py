@@ -9,7 +9,7 @@ import libraries
 import pairing
 from jobs import BFLOAT16, Case, Job
 from pairing import Arena, Point, alternate, contenders, ratio, running
-from places import Place, busy_loops
+from places import DELAY_MS, LINK_BYTES_PER_SECOND, Place, busy_loops
 from report import KIB, MIB, at_least, judge, number, points_table, size_text, table, verdict
 
 SIZES = [8, KIB, 64 * KIB, MIB, 16 * MIB, 128 * MIB]
@@ -29,6 +29,9 @@ class Comparison:
 
     def jobs(self, place: Place, usual: bool = False) -> AbstractContextManager[list[Job]]:
         return running(place, contenders(place, self.peers, self.also, self.baseline, usual))
+
+    def jobs_alone(self, place: Place) -> AbstractContextManager[list[Job]]:
+        return running(place, contenders(place, [], self.also, self.baseline, True))
 
     def series(self, title: str, jobs: list[Job], sizes: list[int],
                case: Case = Case(0)) -> dict[int, Point]:
@@ -70,6 +73,36 @@ class Comparison:
         points_table(f"{title} (the limit: bus bandwidth of one TCP stream)", points)
         if 16 * MIB in points:
             at_least(title, "bus bandwidth over one stream's", points[16 * MIB].share or 0, 0.95)
+
+    def rails(self) -> None:
+        for ranks in 2, 4:
+            place = Place(ranks, nodes=2, shaped=True, links="eth0,eth1")
+            title = f"{place}, two links of 1 Gbit/s"
+            with self.jobs(place, usual=True) as jobs:
+                points = self.series(title, jobs, [16 * MIB])
+                if point := points.get(16 * MIB):
+                    at_least(title, "rate over one link's stream", point.share or 0, 1.85)
+                judge(title, points, [16 * MIB], lowest=1.0)
+
+    def gathered(self) -> None:
+        place, size = Place(8, nodes=2, shaped=True, links="eth0,eth1"), 16 * MIB
+        rows = []
+        with self.jobs_alone(place) as jobs:
+            for name in "allgather", "reduce_scatter":
+                seconds = Arena(jobs).measure(Case(size // 4 // 8, name), self.seconds).seconds
+                rows.append([name, number(seconds * 1e3),
+                             f"{size / 2 / seconds / LINK_BYTES_PER_SECOND:.2f}"])
+        table(f"16 MiB, {place}, two links of 1 Gbit/s",
+              ["", "ms", "Half the buffer, in links' rates"], rows)
+
+    def delayed(self) -> None:
+        place, size = Place(2, nodes=2, shaped=True, links="far"), 64 * MIB
+        title = f"2 nodes, 1 Gbit/s, {DELAY_MS} ms each way"
+        with self.jobs_alone(place) as jobs:
+            points = self.series(title, jobs, [size])
+        if size in points:
+            at_least(title, "share of the link's rate",
+                     size / points[size].seconds / LINK_BYTES_PER_SECOND, 0.9)
 
     def on_two_cores(self, ranks: int, sizes: list[int], lowest: float) -> None:
         place = Place(ranks, most_cores=2)
@@ -236,5 +269,6 @@ class Comparison:
                 {job.library.name for job in arena.peers if job.alive})
 
 
-SETTINGS = ["node", "shared", "tcp", "shaped", "crowded", "three", "busy", "collectives",
-            "uneven", "split", "bfloat16", "reproducible", "init", "memory", "scaling", "sweep"]
+SETTINGS = ["node", "shared", "tcp", "shaped", "rails", "gathered", "delayed", "crowded", "three",
+            "busy", "collectives", "uneven", "split", "bfloat16", "reproducible", "init", "memory",
+            "scaling", "sweep"]

@@ -65,6 +65,8 @@ def hydra(place: Place, mpiexec: str, worker: str) -> list[Command]:
 
 def libcoll(place: Place) -> Library:
     own = {name: value for name, value in os.environ.items() if name.startswith(("COLL_", "UCX_"))}
+    if place.links != "eth0":
+        own["COLL_NET"] = place.links
     return Library("libcoll", lambda: each_rank(place, [f"{WORKER}-coll"]), settings=own)
 
 
@@ -94,7 +96,11 @@ def over_ucx(library: Library, place: Place) -> list[Library]:
     """UCX's defaults suit shared memory; its TCP gains much from large segments."""
     if place.nodes == 1:
         return [library]
-    only_tcp = words("UCX_TLS=tcp,self UCX_NET_DEVICES=eth0")
+    only_tcp = words(f"UCX_TLS=tcp,self UCX_NET_DEVICES={place.links}")
+    if place.ranks > place.nodes:
+        only_tcp["UCX_TLS"] += ",sm"
+    if "," in place.links:
+        only_tcp |= words("UCX_MAX_EAGER_RAILS=2 UCX_MAX_RNDV_RAILS=2")
     tcp = replace(library, settings=library.settings | only_tcp)
     segments = "UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k "
     return [tcp.having("put", words(segments + "UCX_RNDV_SCHEME=put_zcopy UCX_RNDV_THRESH=200k")),
@@ -115,7 +121,8 @@ def open_mpi_layers(place: Place, name: str, worker: str, mpirun: str) -> tuple[
     base = Library(name, lambda: open_mpirun(place, mpirun, worker), settings={
         "PRTE_MCA_plm_ssh_agent": REMOTE_SHELL, "OMPI_MCA_plm_rsh_agent": REMOTE_SHELL,
         **mca(f"mpi_yield_when_idle={int(place.crowded)}")})
-    btl = "vader" if place.nodes == 1 else "tcp btl_tcp_if_include=eth0"
+    btl = "vader" if place.nodes == 1 else \
+        "vader," * (place.ranks > place.nodes) + f"tcp btl_tcp_if_include={place.links}"
     ucx = "pml=ucx btl=self pml_ucx_tls=any pml_ucx_devices=any opal_common_ucx_tls=any " \
           "opal_common_ucx_devices=any"
     return base.having("ob1", mca(f"pml=ob1 btl=self,{btl}")), base.having("UCX", mca(ucx))
@@ -177,6 +184,8 @@ def intel_mpi(place: Place, name: str, worker: str, mpiexec: str) -> list[Librar
     if place.nodes == 1:
         found.append(base.having("shared heap", words("I_MPI_SHM_HEAP=1")))
         found.append(base.having("flat", words("I_MPI_ADJUST_ALLREDUCE=10"), True))
+    if "," in place.links:
+        found += [each.having("two rails", words("I_MPI_MULTIRAIL=1")) for each in found]
     if place.crowded:
         found.append(base.having("wait mode", words("I_MPI_WAIT_MODE=1 I_MPI_THREAD_YIELD=2")))
     return found
@@ -188,7 +197,8 @@ def gloo(place: Place) -> list[Library]:
         return []
     python = str(CONDA / "frameworks/bin/python") if newest else "/usr/bin/python3"
     program = [python, str(HERE / "workers/gloo.py"), f"{WORKER}.so"]
-    settings = {"GLOO_SOCKET_IFNAME": "eth0" if place.nodes > 1 else "lo", "OMP_NUM_THREADS": "1"}
+    settings = {"GLOO_SOCKET_IFNAME": place.links if place.nodes > 1 else "lo",
+                "OMP_NUM_THREADS": "1"}
     return [Library("Gloo", lambda: each_rank(place, program), settings=settings)]
 
 

@@ -33,11 +33,14 @@ $(WORKER)-limit: $(call objects,contrib/bench/workers/limit.c $(wildcard libcoll
     $(WORKER_OBJECTS)
 	$(link)
 
+$(WORKER)-relay: $(call objects,contrib/bench/workers/relay.c)
+	$(link)
+
 $(WORKER).so: MODULE_LIBS = -shared
 $(WORKER).so: $(WORKER_OBJECTS)
 	$(link)
 
-bench-workers: $(WORKER).so $(addprefix $(WORKER)-,coll limit $(MPIS))
+bench-workers: $(WORKER).so $(addprefix $(WORKER)-,coll limit relay $(MPIS))
 
 bench-peers: deps-bench
 	for name in $(CONDA_MPIS) frameworks; do contrib/deps/conda-env $$name || exit; done

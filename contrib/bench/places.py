@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import shlex
 import subprocess
 import tempfile
 import time
@@ -13,7 +14,18 @@ from typing import Iterator
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("BUILD", HERE / "../../build")).resolve()
 MINICLUSTER = str(HERE.parent / "minicluster/minicluster")
-SHAPE_LINK = "tc qdisc add dev eth0 root tbf rate 1gbit burst 256k latency 20ms"
+SHAPE_LINK = "tc qdisc add dev {} root tbf rate 1gbit burst 256k latency 20ms"
+LINK_BYTES_PER_SECOND = 1e9 / 8
+DELAY_MS = 2  # each way
+SECOND_LINK = "minicluster link second eth1 10.88.0.$((MINICLUSTER_INDEX + 1))/24"
+# The login host makes both ends, and leaves them with the cluster's init for the nodes to take.
+DELAYED_LINK = f"""if ((MINICLUSTER_INDEX == 0)); then
+    nsenter -t 1 -n {shlex.quote(str(BUILD))}/bench/worker-relay far1 far2 {DELAY_MS}
+else
+    nsenter -t 1 -n ip link set far$MINICLUSTER_INDEX netns $BASHPID
+    ip link set far$MINICLUSTER_INDEX name far mtu 32000 up
+    ip address add 10.66.0.$MINICLUSTER_INDEX/24 dev far
+fi"""
 
 
 class Failure(Exception):
@@ -34,6 +46,14 @@ class Place:
     nodes: int = 1
     shaped: bool = False
     most_cores: int | None = None
+    links: str = "eth0"  # or "eth0,eth1", or the delayed "far"
+
+    @property
+    def hooks(self) -> list[str]:
+        made = {"eth1": SECOND_LINK, "far": DELAYED_LINK}
+        names = self.links.split(",")
+        shapes = [f"((MINICLUSTER_INDEX == 0)) || {SHAPE_LINK.format(name)}" for name in names]
+        return [made[name] for name in names if name in made] + shapes * self.shaped
 
     @property
     def cpus(self) -> list[int]:
@@ -46,6 +66,8 @@ class Place:
 
     @property
     def master(self) -> str:
+        if self.links == "far":
+            return "10.66.0.1"
         return "10.77.0.1" if self.nodes > 1 else "127.0.0.1"
 
     @property
@@ -83,7 +105,7 @@ def cluster(place: Place) -> Iterator[None]:
         return
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         command = ["setpriv", "--pdeathsig", "TERM", MINICLUSTER, f"-N{place.nodes}", "--dir",
-                   folder, "--plugin", "none", *place.shaped * ["--hook", SHAPE_LINK],
+                   folder, "--plugin", "none", *(f"--hook={hook}" for hook in place.hooks),
                    "sleep", "infinity"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process:
             try:

@@ -153,6 +153,7 @@ coll_status_t coll_set_timeout(coll_comm_t *comm, double seconds)
     if (!engine_lock(comm->engine))
         return COLL_ERR_ARGUMENT;
     comm->timeout = seconds;
+    control_vigil(comm->engine->control)->timeout = seconds;
     engine_unlock(comm->engine);
     return COLL_OK;
 }
@@ -175,6 +176,16 @@ coll_status_t coll_peer_transport(coll_comm_t *comm, int peer, char *text, size_
         ucx_describe(ucx, comm->ranks[peer], text, size);
     engine_unlock(comm->engine);
     return status;
+}
+
+const char *coll_rails(const coll_comm_t *comm)
+{
+    return comm ? comm->engine->fabric.rails.names : "";
+}
+
+const char *coll_rails_warning(const coll_comm_t *comm)
+{
+    return comm ? comm->engine->fabric.rails.warning : "";
 }
 
 int coll_rank(const coll_comm_t *comm)

@@ -96,6 +96,17 @@ bool address_is_on(const net_address_t *address, const char *net)
     return strcmp(net, address->label) == 0 || strcmp(net, address->interface) == 0;
 }
 
+bool net_next(const char **list, char item[NET_ITEM_BYTES])
+{
+    static const char separators[] = ", \t\r\n";
+    *list += strspn(*list, separators);
+    size_t length = strcspn(*list, separators);
+    snprintf(item, NET_ITEM_BYTES, "%.*s", (int)(length < NET_ITEM_BYTES ? length : NET_ITEM_BYTES),
+             *list);
+    *list += length;
+    return length > 0;
+}
+
 void address_subnet_text(const net_address_t *address, char text[SUBNET_TEXT_BYTES])
 {
     net_address_t subnet = *address;

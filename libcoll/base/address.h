@@ -11,6 +11,9 @@
 
 enum { SUBNET_TEXT_BYTES = INET6_ADDRSTRLEN + 4 };
 
+/* A list of networks has at most this many. */
+enum { MAX_RAILS = 8, NET_ITEM_BYTES = 64, NET_LIST_BYTES = MAX_RAILS * NET_ITEM_BYTES };
+
 /* An address with its prefix, which makes it a subnet too. */
 typedef struct {
     int family;        /* AF_INET, AF_INET6, or 0 for none */
@@ -37,6 +40,9 @@ bool address_is_link_local(const net_address_t *address);
 
 /* `net` is a subnet, an address, an alias, or a device with all its aliases. */
 bool address_is_on(const net_address_t *address, const char *net);
+
+/* Takes the next network off a list with commas or blanks. False at its end. */
+bool net_next(const char **list, char item[NET_ITEM_BYTES]);
 
 /* Writes the subnet that the address lies in, as 10.1.0.0/16. */
 void address_subnet_text(const net_address_t *address, char text[SUBNET_TEXT_BYTES]);

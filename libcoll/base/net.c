@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool read_entry(const struct ifaddrs *entry, int family, net_address_t *address)
 {
@@ -12,7 +13,8 @@ static bool read_entry(const struct ifaddrs *entry, int family, net_address_t *a
     return address->family == family && address->running;
 }
 
-static void explain_no_match(const char *net, const net_address_t *addresses, int count)
+static void explain_no_match(const char *net, const char *item, const net_address_t *addresses,
+                             int count)
 {
     char list[ERROR_TEXT_BYTES] = "";
     for (int i = 0; i < count; i++) {
@@ -21,8 +23,39 @@ static void explain_no_match(const char *net, const net_address_t *addresses, in
         error_append(list, sizeof list, "%s %s %s/%d", i ? "," : "", addresses[i].label, text,
                      addresses[i].prefix_bits);
     }
-    error_record("COLL_NET=%s matches no subnet or interface of this host, which has:%s", net,
-                 list);
+    bool alone = strcmp(net, item) == 0;
+    error_record("%s%sCOLL_NET=%s matches no subnet or interface of this host, which has:%s",
+                 alone ? "" : item, alone ? "" : " in ", net, list);
+}
+
+/* Moves the addresses that match to the front. */
+static coll_status_t keep_matches(const char *net, net_address_t *list, int found, int *count)
+{
+    char item[NET_ITEM_BYTES];
+    int items = 0;
+    *count = 0;
+    for (const char *rest = net; net_next(&rest, item);) {
+        if (++items > MAX_RAILS)
+            return error_set(COLL_ERR_CONFIG, "COLL_NET=%s names more than %d networks", net,
+                             MAX_RAILS);
+        bool matched = false;
+        for (int i = 0; i < found; i++) {
+            net_address_t address = list[i];
+            if (!address_is_on(&address, item))
+                continue;
+            matched = true;
+            if (i >= *count) {
+                memmove(list + *count + 1, list + *count, (size_t)(i - *count) * sizeof *list);
+                list[(*count)++] = address;
+            }
+        }
+        if (!matched) {
+            explain_no_match(net, item, list, found);
+            return COLL_ERR_CONFIG;
+        }
+    }
+    *count = items ? *count : found;
+    return COLL_OK;
 }
 
 coll_status_t net_list(const char *net, net_address_t **addresses, int *count)
@@ -42,15 +75,10 @@ coll_status_t net_list(const char *net, net_address_t **addresses, int *count)
     if (!list)
         return error_set(COLL_ERR_RESOURCE, "out of memory");
 
-    *count = 0;
-    for (int i = 0; i < found; i++)
-        if (!net[0] || address_is_on(&list[i], net))
-            list[(*count)++] = list[i];
-    if (net[0] && *count == 0) {
-        explain_no_match(net, list, found);
+    coll_status_t status = keep_matches(net, list, found, count);
+    if (status)
         free(list);
-        return COLL_ERR_CONFIG;
-    }
-    *addresses = list;
-    return COLL_OK;
+    else
+        *addresses = list;
+    return status;
 }

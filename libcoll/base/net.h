@@ -8,8 +8,9 @@
 
 /*
  * Lists the addresses of running interfaces, IPv4 first, without IPv6 link-local ones. With `net`
- * (COLL_NET: a subnet or an interface; may be empty) only those that match, and none is an error
- * that lists what there is. The caller frees `*addresses` after success.
+ * (COLL_NET: subnets or interfaces; may be empty) only those that match, in its order. An item
+ * without a match is an error that lists what there is. The caller frees `*addresses` after
+ * success.
  */
 coll_status_t net_list(const char *net, net_address_t **addresses, int *count);
 

@@ -2,6 +2,8 @@
 #ifndef COLL_BASE_SETTINGS_H
 #define COLL_BASE_SETTINGS_H
 
+#include "libcoll/base/address.h"
+
 #include <coll.h>
 
 typedef enum { ALGO_AUTO, ALGO_RING, ALGO_TREE, ALGO_HIERARCHY } algo_choice_t;
@@ -15,7 +17,7 @@ typedef struct {
     bool reproducible;
     bool log;
     bool loopback;              /* set by the wireup: nothing may listen beyond this host */
-    char net[SETTING_BYTES];    /* empty if not set */
+    char net[NET_LIST_BYTES];   /* empty if not set */
     char agreed[SETTING_BYTES]; /* NAME=VALUE words that must be equal on all ranks */
     size_t test_chunk;          /* 0, or the size of every chunk and shared slot */
     long test_node;             /* ranks share memory only where this is equal */

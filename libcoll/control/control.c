@@ -48,6 +48,7 @@ coll_status_t control_create(const settings_t *settings, control_t **created)
     if (!control)
         return error_set(COLL_ERR_RESOURCE, "out of memory");
     control->settings = *settings;
+    control->vigil.timeout = settings->timeout;
     control->gather = (gather_t){&control->tree, .neighbours = &control->neighbours};
     control->directory = (directory_t){&control->tree, &control->neighbours, NULL};
     LIST_INSERT_HEAD(&control->groups, &control->world, entry);
@@ -216,6 +217,11 @@ coll_status_t control_gather(control_t *control, const void *mine, size_t bytes,
     gather_leave(gather);
     control->world.resumed++;
     return gather->completed == gather->entered ? COLL_OK : control->world.status;
+}
+
+vigil_t *control_vigil(control_t *control)
+{
+    return &control->vigil;
 }
 
 coll_status_t control_allgather(control_t *control, const void *mine, size_t bytes, void *all)

@@ -6,6 +6,7 @@
 #ifndef COLL_CONTROL_CONTROL_H
 #define COLL_CONTROL_CONTROL_H
 
+#include "libcoll/base/vigil.h"
 #include "libcoll/control/group.h"
 
 typedef struct control control_t;
@@ -53,6 +54,9 @@ uint64_t control_id(const control_t *control);
 
 /* The world as a group. Its verdict is also given to every group that has none yet. */
 group_t *control_world(control_t *control);
+
+/* The control fails the world if a call that this marks outlasts the timeout. */
+vigil_t *control_vigil(control_t *control);
 
 /* Grows with each verdict on a group of this process. */
 const _Atomic unsigned *control_verdicts(const control_t *control);

@@ -152,6 +152,16 @@ static void call_parent(control_t *control)
     }
 }
 
+/* The caller cannot report this failure, so it is printed too. */
+static void keep_vigil(control_t *control)
+{
+    char text[ERROR_TEXT_BYTES];
+    if (!vigil_overdue(&control->vigil, control->served_at, text, sizeof text))
+        return;
+    log_notice("rank %d (%s) %s", control->tree.rank, control->contact.host, text);
+    verdict_own_failure(control, COLL_ERR_TRANSPORT, text);
+}
+
 static void serve(control_t *control, watch_t *watch)
 {
     eventfd_read(control->neighbours.wake_fd, &(eventfd_t){0});
@@ -162,6 +172,7 @@ static void serve(control_t *control, watch_t *watch)
                  strerror(control->listener.error));
         verdict_own_failure(control, COLL_ERR_RESOURCE, text);
     }
+    keep_vigil(control);
     call_parent(control);
     for (int i = 0; i < control->neighbours.count; i++)
         serve_neighbour(control, &control->neighbours.at[i]);

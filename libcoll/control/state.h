@@ -5,6 +5,7 @@
 #ifndef COLL_CONTROL_STATE_H
 #define COLL_CONTROL_STATE_H
 
+#include "libcoll/base/vigil.h"
 #include "libcoll/control/directory.h"
 #include "libcoll/control/gather.h"
 #include "libcoll/control/roll_call.h"
@@ -56,6 +57,7 @@ struct control {
     loss_t loss;
     verdicts_t verdicts;
     candidacy_t *candidacies;
+    vigil_t vigil;
 };
 
 extern pthread_mutex_t control_lock;

@@ -168,10 +168,9 @@ static void sleep_briefly(engine_t *engine, driver_t *driver, double idle)
         for (const lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++) {
             if (!lane->stage || !queue_drives(comm, own))
                 continue;
-            if (lane->stage->kind == STAGE_MESSAGES) {
-                on_messages = true;
+            on_messages |= !lane_is_in_node(lane) || lane->send.pending || lane->receive.pending;
+            if (!lane_is_in_node(lane))
                 continue;
-            }
             several |= node && node != &comm->node;
             node = !node || comm == own ? &comm->node : node;
         }

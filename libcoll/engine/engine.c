@@ -304,11 +304,10 @@ coll_status_t engine_take_leave(engine_t *engine, double timeout)
                      timeout,
                      NOBODY,
                      NOBODY};
-    transfer_t *flush = &engine->flush;
     end_thread(engine);
     if (engine->fabric.ucx)
-        ucx_flush(engine->fabric.ucx, flush);
-    while (flush->pending && linger(engine, &stall))
+        ucx_flush(engine->fabric.ucx);
+    while (engine->fabric.ucx && !ucx_flushed(engine->fabric.ucx) && linger(engine, &stall))
         continue;
     control_leave(engine->control);
     while (!control_left(engine->control) && linger(engine, &stall))

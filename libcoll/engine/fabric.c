@@ -1,6 +1,8 @@
 #include "libcoll/engine/fabric.h"
 
 #include "libcoll/base/descriptors.h"
+#include "libcoll/base/locked.h"
+#include "libcoll/transport/ports.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -20,13 +22,17 @@ coll_status_t fabric_open(fabric_t *fabric)
 {
     if (fabric->ucx)
         return COLL_OK;
-    if (!descriptors_left(WORKER_DESCRIPTORS))
+    rails_t *rails = &fabric->rails;
+    rail_range_t team = rails_of_team(rails);
+    int workers = rails->count ? team.count + (team.first > 0) : 1;
+    vigil_t *vigil = control_vigil(fabric->control);
+    if (!descriptors_left(WORKER_DESCRIPTORS * workers))
         return error_set(COLL_ERR_RESOURCE, OUT_OF_DESCRIPTORS);
-    if (!fabric->first_pool && !(fabric->first_pool = map_pool()))
-        return error_set(COLL_ERR_RESOURCE, "out of memory for messages");
     coll_status_t status =
-        ucx_create(&fabric->devices, control_size(fabric->control), fabric->first_pool, POOL_BYTES,
-                   fabric->handlers, &fabric->ucx);
+        rails->count ? COLL_OK : ports_choose_alone(&fabric->interfaces, vigil, rails);
+    if (!status)
+        status =
+            ucx_create(rails, control_size(fabric->control), vigil, fabric->handlers, &fabric->ucx);
     if (status)
         return status;
     size_t bytes;
@@ -44,9 +50,15 @@ void fabric_destroy(fabric_t *fabric)
 {
     while (fabric->spare_count)
         munmap(fabric->spare_pools[--fabric->spare_count], POOL_BYTES);
-    if (fabric->first_pool)
-        munmap(fabric->first_pool, POOL_BYTES);
-    fabric->first_pool = NULL;
+}
+
+/* Ranks on one host have not agreed on their rail, so it must not change their plans. */
+links_t fabric_links(const fabric_t *fabric)
+{
+    const rails_t *rails = &fabric->rails;
+    if (!rails->names[0])
+        return (links_t){1, 1, false};
+    return (links_t){rails->count, rails->teams, rails->rdma};
 }
 
 /* Only a node's lowest rank looks, and only once. */
@@ -82,7 +94,7 @@ bool fabric_connect(void *context, int peer)
         return false;
     tell_slow_neighbour(fabric, peer);
     if (fabric->logs) {
-        char transport[128];
+        char transport[256];
         ucx_describe(fabric->ucx, peer, transport, sizeof transport);
         log_info(rank, "messages to rank %d use %s", peer, transport);
     }
@@ -98,23 +110,23 @@ void fabric_progress(fabric_t *fabric)
         return;
     ucx_progress(fabric->ucx);
     const char *failure = ucx_failure(fabric->ucx, &peer);
-    if (failure)
+    if (failure && peer == LOCKED_MEMORY) {
+        char text[ERROR_TEXT_BYTES] = "";
+        error_append(text, sizeof text, "UCX needs more locked memory (%s); " LOCKED_CURE, failure);
+        control_fail(fabric->control, NULL, COLL_ERR_RESOURCE, text);
+    } else if (failure) {
         control_transport_failed(fabric->control, peer, failure);
+    }
 }
 
 char *fabric_lend_pool(fabric_t *fabric)
 {
-    if (fabric->first_is_lent)
-        return fabric->spare_count ? fabric->spare_pools[--fabric->spare_count] : map_pool();
-    fabric->first_is_lent = true;
-    return fabric->first_pool;
+    return fabric->spare_count ? fabric->spare_pools[--fabric->spare_count] : map_pool();
 }
 
 void fabric_return_pool(fabric_t *fabric, char *pool)
 {
-    if (pool == fabric->first_pool)
-        fabric->first_is_lent = false;
-    else if (fabric->spare_count < SPARE_POOLS)
+    if (fabric->spare_count < SPARE_POOLS)
         fabric->spare_pools[fabric->spare_count++] = pool;
     else
         munmap(pool, POOL_BYTES);

@@ -87,11 +87,19 @@ static bool agrees(const coll_request_t *request, const envelope_t *envelope)
     return false;
 }
 
+static size_t chunk_of(const engine_t *engine, const envelope_t *envelope)
+{
+    return select_message_bytes(fabric_links(&engine->fabric), engine->p2p.chunk_bytes,
+                                envelope_bytes(envelope));
+}
+
 static void receive_stream(engine_t *engine, stream_t *stream, task_t *task, void *data,
                            const envelope_t *envelope)
 {
-    stream_start(stream, data, envelope_bytes(envelope), engine->p2p.chunk_bytes, envelope->sender,
-                 envelope->number, envelope->sender, false);
+    stream_start(stream, data, envelope_bytes(envelope), chunk_of(engine, envelope),
+                 envelope->sender, envelope->number, envelope->sender, false);
+    if (!task->is_arrival)
+        stream_pin(stream);
     if (stream_advance(stream, engine->fabric.ucx, task) != STUCK)
         wake(engine, task);
 }
@@ -203,7 +211,9 @@ static void send_stream(engine_t *engine, coll_request_t *request)
 {
     message_part_t *part = &request->message;
     stream_start(&part->stream, request->call.send, envelope_bytes(&part->envelope),
-                 engine->p2p.chunk_bytes, engine->p2p.rank, request->serial, part->peer, true);
+                 chunk_of(engine, &part->envelope), engine->p2p.rank, request->serial, part->peer,
+                 true);
+    stream_pin(&part->stream);
 }
 
 /* Runs inside UCX, so it posts receives, but leaves sending to p2p_advance. */

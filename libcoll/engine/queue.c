@@ -90,6 +90,8 @@ void queue_complete_collective(coll_comm_t *comm)
     coll_request_t *request = TAILQ_FIRST(&comm->collectives);
     TAILQ_REMOVE(&comm->collectives, request, entry);
     comm->running = false;
+    if (comm->run.route.pins)
+        run_release(&comm->run);
     if (TAILQ_EMPTY(&comm->collectives)) {
         TAILQ_REMOVE(&comm->engine->active, comm, active_entry);
         if (comm->run.pool)

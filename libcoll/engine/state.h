@@ -38,7 +38,6 @@ struct engine {
     pthread_t thread;
     pthread_cond_t work;
 
-    transfer_t flush; /* of the goodbye */
     fabric_t fabric;
     p2p_t p2p;
 };

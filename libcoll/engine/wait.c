@@ -13,12 +13,15 @@ static void describe_collective(const coll_comm_t *comm, stall_t *stall)
     stall->wait.call = TAILQ_FIRST(&comm->collectives)->call.signature;
     stall->wait.number = atomic_load(&comm->group.log.started);
     for (const lane_t *lane = comm->run.lanes; lane < comm->run.lanes + LANES; lane++) {
-        if (!lane->stage || lane->stage->kind != STAGE_MESSAGES)
+        if (!lane->stage || !lane->stage->algorithm ||
+            (lane->stage->shards && lane->shards.own == NOBODY))
             continue;
         if (lane->receive.pending)
             stall->recv_peer = lane->receive.peer;
-        if (lane->step.to != NOBODY && (lane->send.pending || !lane->receive.pending))
-            stall->send_peer = comm->ranks[stage_rank(lane->stage, lane->step.to)];
+        if (lane->step.to != NOBODY &&
+            (lane->send.pending || (!lane->receive.pending && !lane_is_in_node(lane))))
+            stall->send_peer =
+                comm->ranks[stage_peer(lane->stage, lane->shards.own, lane->step.to)];
     }
 }
 

@@ -328,10 +328,21 @@ coll_status_t coll_mem_free(coll_comm_t *comm, void *pointer);
 coll_status_t coll_mem_detach(coll_comm_t *comm, void *pointer);
 
 /*
- * Writes into `text` how messages reach `peer`, such as "tcp/eth0", cut to `size` bytes with the
- * terminator. Local. It fails with COLL_ERR_ARGUMENT until this rank has sent to that peer.
+ * Writes into `text` how messages reach `peer`, such as "tcp/eth0,tcp/eth1", cut to `size` bytes
+ * with the terminator. Local. It fails with COLL_ERR_ARGUMENT until this rank has sent to that
+ * peer.
  */
 coll_status_t coll_peer_transport(coll_comm_t *comm, int peer, char *text, size_t size);
+
+/*
+ * This host's device on each rail between the nodes, with spaces, such as "mlx5_0:1 mlx5_1:1".
+ * Where UCX chooses among several for one rail, commas join them. Empty if libcoll has chosen none,
+ * as within one node. Local, and valid until coll_finalize.
+ */
+const char *coll_rails(const coll_comm_t *comm);
+
+/* Which devices were left out, and why; or empty. Equal on all ranks, and valid as long. */
+const char *coll_rails_warning(const coll_comm_t *comm);
 
 /* The loaded library's version, such as "0.1.0". Static storage. */
 const char *coll_version(void);

@@ -4,15 +4,16 @@
 
 /*
  * Traffic to distant ranks shares switch links, which a ring avoids: it counts a quarter more.
- * A core adds a block in about half the time that it takes to arrive.
+ * A core adds a block in about half the time that it takes to arrive, and copies it in a quarter.
  */
-enum { NEAR_QUARTERS = 4, FAR_QUARTERS = 5, ADD_QUARTERS = 2 };
+enum { NEAR_QUARTERS = 4, FAR_QUARTERS = 5, ADD_QUARTERS = 2, COPY_QUARTERS = 1 };
 
 profile_t cost_profile(const algorithm_t *algorithm, int size)
 {
     profile_t profile = {algorithm, algorithm->blocks(size), algorithm->depth(size), 0, 0};
     step_t step;
     for (int round = 0; algo_step(algorithm, (shape_t){size, 0}, 0, round, &step); round++) {
+        profile.load += step.action == COPY ? (uint64_t)step.into.count * COPY_QUARTERS : 0;
         if (step.to == NOBODY && step.from == NOBODY)
             continue;
         int peer = step.to == NOBODY ? step.from : step.to;

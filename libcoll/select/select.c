@@ -55,6 +55,19 @@ size_t select_chunk_bytes(const settings_t *settings)
     return chunk ? min_size(chunk, CHUNK_BYTES) : CHUNK_BYTES;
 }
 
+/*
+ * A rank keeps a window of LANES messages in flight, whatever the number of nodes. TCP's sockets
+ * hold more, and a chunk stays in the cache. RDMA has only the window, in which 400 Gbit/s need
+ * 1 MB at 20 us a round, and equal waves keep more than half of it full.
+ */
+size_t select_message_bytes(links_t links, size_t chunk_bytes, size_t bytes)
+{
+    size_t chunks = links.rdma ? AREA_BYTES / CHUNK_BYTES + 1 : (size_t)(links.rails / links.teams);
+    size_t window = LANES * min_size(chunks * chunk_bytes, AREA_BYTES);
+    size_t messages = LANES * max_size(divide_up(bytes, window), 1);
+    return max_size(round_up(divide_up(bytes, messages), CACHE_LINE), chunk_bytes);
+}
+
 void selector_init(selector_t *selector, const topology_t *topology, const settings_t *settings,
                    size_t slot_bytes, bool crowded)
 {
@@ -63,7 +76,8 @@ void selector_init(selector_t *selector, const topology_t *topology, const setti
                              settings->reproducible,
                              .chunk_bytes = select_chunk_bytes(settings),
                              .slot_bytes = slot_bytes,
-                             .crowded = crowded};
+                             .crowded = crowded,
+                             .links = {1, 1, false}};
     if (select_uses_messages(selector)) {
         menu_init(&selector->flat, selector, topology->size);
         menu_init(&selector->leaders, selector, topology->nodes);
@@ -167,28 +181,31 @@ static void plan_node(const selector_t *selector, const job_t *job, plan_t *plan
     }
 }
 
-/* Chooses the cheapest candidate and cuts the plan for it. */
+/* Chooses the cheapest candidate for one of `shards` equal parts, and cuts the plan for it. */
 static const profile_t *cheapest(const selector_t *selector, const menu_t *menu, const job_t *job,
-                                 bool carries, plan_t *plan)
+                                 bool carries, size_t shards, plan_t *plan)
 {
     const profile_t *list = menu->candidates[job->pattern], *best = list;
+    size_t count = job->has_blocks ? job->count : divide_up(job->count, shards);
+    size_t sharers = divide_up(shards, (size_t)selector->links.rails);
     uint64_t best_time = UINT64_MAX;
     for (int i = 0; i < MAX_CANDIDATES && list[i].algorithm; i++) {
         size_t blocks = (size_t)list[i].blocks, per_count = job->has_blocks ? blocks : 1;
-        size_t bytes = job->count * job->element * per_count;
-        size_t slice_bytes = blocks * selector->chunk_bytes;
+        size_t bytes = count * job->element * per_count, chunk = selector->chunk_bytes;
         /* Fewer messages are cheaper, as long as no more is in flight than in full lanes. */
-        if (bytes <= LANES * slice_bytes)
-            slice_bytes *= 2;
+        size_t slice_bytes =
+            blocks * (bytes <= LANES * blocks * chunk
+                          ? 2 * chunk
+                          : select_message_bytes(selector->links, chunk, divide_up(bytes, blocks)));
         bool one_block_at_a_time =
             list[i].algorithm->neighbours_only || job->pattern == CALL_ALLTOALL;
         if (carries || !one_block_at_a_time)
             slice_bytes = min_size(slice_bytes, AREA_BYTES);
-        uint64_t time = cost_picoseconds(&list[i], bytes, slice_bytes);
+        uint64_t time = cost_picoseconds(&list[i], bytes * sharers, slice_bytes * sharers);
         if (time < best_time) {
             best = &list[i];
             best_time = time;
-            cut(plan, job, slice_bytes / per_count);
+            cut(plan, job, job->has_blocks ? slice_bytes / blocks : slice_bytes * shards);
         }
     }
     return best;
@@ -197,7 +214,7 @@ static const profile_t *cheapest(const selector_t *selector, const menu_t *menu,
 static void plan_flat(const selector_t *selector, const job_t *job, plan_t *plan)
 {
     const topology_t *topology = selector->topology;
-    const profile_t *best = cheapest(selector, &selector->flat, job, false, plan);
+    const profile_t *best = cheapest(selector, &selector->flat, job, false, 1, plan);
     stage_t *stage = add_stage(plan, STAGE_MESSAGES, job->pattern, best->blocks);
     stage->algorithm = best->algorithm;
     stage->shape = (shape_t){topology->size, job->root};
@@ -218,7 +235,7 @@ static void plan_hierarchy(const selector_t *selector, const job_t *job, plan_t 
     int node = topology->node_of[topology->rank], root_node = topology->node_of[job->root];
     int leader = node == root_node ? topology_local_rank(topology, job->root) : 0;
     bool reduces = job->pattern != CALL_BROADCAST;
-    const profile_t *best = cheapest(selector, &selector->leaders, job, true, plan);
+    const profile_t *best = cheapest(selector, &selector->leaders, job, true, 1, plan);
 
     if (reduces) {
         bool ring = node_ring_pays(selector, plan->slice * job->element);
@@ -236,6 +253,47 @@ static void plan_hierarchy(const selector_t *selector, const job_t *job, plan_t 
     }
     if (job->pattern != CALL_REDUCE)
         add_node_stage(plan, topology, STAGE_EXCHANGE, CALL_BROADCAST, leader)->input = USER_OUTPUT;
+}
+
+/* 0 if the call is too small for shards, or of a kind that has none. */
+static int count_shards(const selector_t *selector, const job_t *job)
+{
+    const topology_t *topology = selector->topology;
+    size_t bytes = job->count * job->element, chunk = selector->chunk_bytes;
+    if (job->pattern == CALL_ALLGATHER || job->pattern == CALL_REDUCE_SCATTER) {
+        /* Uneven nodes take several passes, and each adds its latency. */
+        bool pays = topology->fewest == topology->most || bytes * (size_t)topology->size >= chunk;
+        return pays ? topology->fewest : 0;
+    }
+    if (job->has_blocks || bytes < chunk)
+        return 0;
+    int shards = (int)min_size(2 * bytes / chunk, (size_t)topology->fewest);
+    return shards < selector->links.teams ? shards : shards - shards % selector->links.teams;
+}
+
+/* Each of a node's ranks runs the algorithm on its shard, with its like on the other nodes. */
+static void plan_shards(const selector_t *selector, const job_t *job, int shards, plan_t *plan)
+{
+    const topology_t *topology = selector->topology;
+    int node = topology->node_of[topology->rank], root_node = topology->node_of[job->root];
+    const profile_t *best =
+        cheapest(selector, &selector->leaders, job, false, (size_t)shards, plan);
+    if (job->pattern == CALL_BROADCAST && node == root_node)
+        add_node_stage(plan, topology, STAGE_EXCHANGE, CALL_BROADCAST,
+                       topology_local_rank(topology, job->root));
+    stage_t *stage = add_stage(plan, STAGE_SHARDS, job->pattern, best->blocks);
+    stage->algorithm = best->algorithm;
+    stage->shape = (shape_t){topology->nodes, root_node};
+    stage->member = node;
+    stage->root_rank = job->root;
+    stage->topology = topology;
+    stage->shards = shards;
+    stage->passes = job->has_blocks || shards == topology->fewest
+                        ? (int)divide_up((size_t)topology->most, (size_t)shards)
+                        : 1;
+    /* In place, a reduce-scatter's result replaces the block of rank 0. */
+    stage->first_pass = job->has_blocks ? topology_seat_of(topology, 0) / shards : 0;
+    stage->seat = topology_seat_of(topology, topology->rank);
 }
 
 bool select_shares_memory(const selector_t *selector)
@@ -257,10 +315,15 @@ void select_plan(const selector_t *selector, const signature_t *signature, plan_
     bool fixed_order = selector->reproducible && job.count && call_traits[job.pattern].reduces;
     plan->stage_count = 0;
 
-    if (!select_uses_messages(selector))
+    if (!select_uses_messages(selector)) {
         plan_node(selector, &job, plan);
-    else if (select_shares_memory(selector) && topology->nodes < topology->size &&
-             !job.has_blocks && !fixed_order)
+        return;
+    }
+    bool layered = select_shares_memory(selector) && topology->most > 1 && !fixed_order;
+    int shards = layered ? count_shards(selector, &job) : 0;
+    if (shards)
+        plan_shards(selector, &job, shards, plan);
+    else if (layered && !job.has_blocks)
         plan_hierarchy(selector, &job, plan);
     else
         plan_flat(selector, &job, plan);
@@ -298,8 +361,13 @@ void plan_describe(const plan_t *plan, char *text, size_t size)
     for (int i = 0; i < plan->stage_count; i++) {
         const stage_t *stage = &plan->stages[i];
         size_t used = strlen(text);
-        snprintf(text + used, size - used, "%s%s over %d ranks", i ? ", then " : "",
-                 stage->kind == STAGE_MESSAGES ? stage->algorithm->name : names[stage->kind],
-                 stage->shape.size);
+        if (stage->shards)
+            snprintf(text + used, size - used, "%s%s over %d nodes in %d shard%s",
+                     i ? ", then " : "", stage->algorithm->name, stage->shape.size, stage->shards,
+                     stage->shards == 1 ? "" : "s");
+        else
+            snprintf(text + used, size - used, "%s%s over %d ranks", i ? ", then " : "",
+                     stage->algorithm ? stage->algorithm->name : names[stage->kind],
+                     stage->shape.size);
     }
 }

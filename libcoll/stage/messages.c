@@ -10,21 +10,32 @@ static uint64_t tag_of(const run_t *run, const lane_t *lane, int sender)
     return hash_step(run->stamp, position | (run->plan == &run->prelude)) & ~USER_TAG;
 }
 
-static char *address_of(const lane_t *lane, place_t place, int block)
+/* Whether the place is a caller's buffer with a block for each rank. */
+static bool belongs_to_ranks(const lane_t *lane, place_t place)
 {
-    bool belongs_to_rank = lane->view.total == SIZE_MAX && place != SCRATCH;
-    return view_at(&lane->view, place, belongs_to_rank ? stage_rank(lane->stage, block) : block, 0);
+    return lane->view.total == SIZE_MAX && place != SCRATCH && !lane->view.areas[place].partial;
 }
 
-/* Uneven blocks travel singly, or else padded in scratch. */
+static char *address_of(const lane_t *lane, place_t place, int block)
+{
+    if (belongs_to_ranks(lane, place))
+        block = stage_owner(lane->stage, lane->shards.own, block);
+    return block == NOBODY ? NULL : view_at(&lane->view, place, block, 0);
+}
+
+/* Blocks that belong to ranks may be uneven or missing. They travel singly, or padded in scratch.
+ */
 static size_t elements_of(const lane_t *lane, span_t span)
 {
     const view_t *view = &lane->view;
-    if (!view->areas[INPUT].blocks ||
+    if (view->total != SIZE_MAX ||
         (span.place == SCRATCH && !lane->stage->algorithm->neighbours_only))
         return view_elements(view, span.first, span.count);
-    return view_length(view, span.place == SCRATCH ? INPUT : span.place,
-                       stage_rank(lane->stage, span.first));
+    int owner = stage_owner(lane->stage, lane->shards.own, span.first);
+    place_t sized = belongs_to_ranks(lane, span.place) ? span.place
+                    : belongs_to_ranks(lane, INPUT)    ? INPUT
+                                                       : OUTPUT;
+    return owner == NOBODY ? 0 : view_length(view, sized, owner);
 }
 
 static size_t bytes_of(const lane_t *lane, span_t span, place_t form)
@@ -79,13 +90,13 @@ static void combine(const run_t *run, const lane_t *lane, const void *message)
 static bool combine_on_arrival(void *run, void *item, const void *message)
 {
     const lane_t *lane = item;
-    if (!lane->stage || lane->send.pending)
+    if (!lane->stage || lane->send.pending || lane->trade.kind == FEED)
         return false;
     combine(run, lane, message);
     return true;
 }
 
-static void complete_step(run_t *run, const lane_t *lane)
+void messages_complete(run_t *run, lane_t *lane)
 {
     const step_t *step = &lane->step;
     const char *landing = lane_area(run, lane, LANDING_AREA);
@@ -100,34 +111,56 @@ static void complete_step(run_t *run, const lane_t *lane)
                bytes_of(lane, step->into, step->into.place));
 }
 
+/* Successive slices, and the shards of one team, take the rails in turn. */
+static message_t message_of(run_t *run, const lane_t *lane, int peer, int sender, char *data,
+                            size_t bytes)
+{
+    size_t stripe = lane->slice;
+    if (lane->stage->shards)
+        stripe += (size_t)(lane->shards.own / run->selector->links.teams);
+    bool pinned = run->route.pins && bytes >= ZERO_COPY_BYTES;
+    return (message_t){run->route.ranks[peer],
+                       stripe,
+                       tag_of(run, lane, sender),
+                       data,
+                       bytes,
+                       pinned ? run_region(run, data, bytes) : NULL};
+}
+
 static void post_receive(run_t *run, lane_t *lane)
 {
     const step_t *step = &lane->step;
-    int sender = stage_rank(lane->stage, step->from), peer = run->route.ranks[sender];
+    int sender = stage_peer(lane->stage, lane->shards.own, step->from);
     char *into = lands(lane) ? lane_area(run, lane, LANDING_AREA)
                              : address_of(lane, step->into.place, step->into.first);
-    size_t bytes = bytes_of(lane, step->into, step->sent_from);
-    uint64_t tag = tag_of(run, lane, sender);
-    if (step->action == COMBINE)
-        ucx_receive_or_read(run->route.ucx, &lane->receive, peer, into, bytes, tag,
-                            (reader_t){combine_on_arrival, run, lane});
-    else
-        ucx_receive(run->route.ucx, &lane->receive, peer, into, bytes, tag);
+    message_t message =
+        message_of(run, lane, sender, sender, into, bytes_of(lane, step->into, step->sent_from));
+    ucx_receive(run->route.ucx, &lane->receive, &message,
+                step->action == COMBINE ? &(reader_t){combine_on_arrival, run, lane} : NULL);
 }
 
 static bool post_send(run_t *run, lane_t *lane)
 {
     const step_t *step = &lane->step;
     const call_traits_t *traits = &call_traits[lane->stage->pattern];
-    int peer = run->route.ranks[stage_rank(lane->stage, step->to)];
-    if (!run->route.connect(run->route.context, peer))
+    int peer = stage_peer(lane->stage, lane->shards.own, step->to);
+    if (!run->route.connect(run->route.context, run->route.ranks[peer]))
         return false;
     /* In other collectives the replies hold a sender back. */
     bool paced = (traits->from_root || traits->to_root) && lane->slice + LANES < run->plan->slices;
-    ucx_send(run->route.ucx, &lane->send, peer,
-             address_of(lane, step->send.place, step->send.first),
-             bytes_of(lane, step->send, step->send.place),
-             tag_of(run, lane, run->selector->topology->rank), paced);
+    message_t message = message_of(run, lane, peer, run->selector->topology->rank,
+                                   address_of(lane, step->send.place, step->send.first),
+                                   bytes_of(lane, step->send, step->send.place));
+    ucx_send(run->route.ucx, &lane->send, &message, paced);
+    return true;
+}
+
+bool messages_post(run_t *run, lane_t *lane)
+{
+    if (lane->step.to != NOBODY && !post_send(run, lane))
+        return false;
+    if (lane->step.from != NOBODY)
+        post_receive(run, lane);
     return true;
 }
 
@@ -142,15 +175,13 @@ progress_t messages_advance(run_t *run, lane_t *lane)
             lane->phase = SEND;
         }
         if (lane->phase == SEND) {
-            if (step->to != NOBODY && !post_send(run, lane))
+            if (!messages_post(run, lane))
                 return progress;
-            if (step->from != NOBODY)
-                post_receive(run, lane);
             lane->phase = WAIT;
         }
         if (lane->send.pending || lane->receive.pending)
             return progress;
-        complete_step(run, lane);
+        messages_complete(run, lane);
         lane->round++;
         lane->phase = BEGIN;
     }

@@ -10,12 +10,12 @@ enum { FENCE_INTERVAL = 64 };
 static progress_t (*const advance_stage[])(run_t *, lane_t *) = {
     [STAGE_MESSAGES] = messages_advance,   [STAGE_EXCHANGE] = exchange_advance,
     [STAGE_NODE_RING] = node_ring_advance, [STAGE_DIRECT] = direct_advance,
-    [STAGE_COUNTS] = counts_advance,
+    [STAGE_COUNTS] = counts_advance,       [STAGE_SHARDS] = shards_advance,
 };
 
 static void enter_stage(run_t *run, lane_t *lane, const stage_t *stage)
 {
-    if (stage->kind != STAGE_COUNTS)
+    if (stage->kind != STAGE_COUNTS && stage->kind != STAGE_SHARDS)
         view_slice(&lane->view, &run->buffers, stage, lane->slice * run->plan->slice,
                    run->plan->slice, lane_area(run, lane, SCRATCH_AREA),
                    lane_area(run, lane, CARRY_AREA));
@@ -176,6 +176,7 @@ void run_cancel(run_t *run)
         if (lane->stage && lane->stage->kind == STAGE_DIRECT)
             direct_cancel(run);
         lane->stage = NULL;
+        lane->trade.kind = NO_TRADE;
     }
     run->busy_lanes = 0;
     run->direct.contest = run->slots.contest = NULL;

@@ -7,11 +7,12 @@
 
 #include "libcoll/reduce/reduce.h"
 #include "libcoll/stage/contest.h"
-#include "libcoll/stage/view.h"
+#include "libcoll/stage/shard_view.h"
 #include "libcoll/transport/heap.h"
 #include "libcoll/transport/ucx.h"
 
-#define POOL_BYTES ((size_t)LANES * 3 * AREA_BYTES)
+enum { SCRATCH_AREA, LANDING_AREA, CARRY_AREA, AREAS };
+#define POOL_BYTES ((size_t)LANES * AREAS * AREA_BYTES)
 
 /* Set in the UCX tags of coll_send and coll_recv, and clear in those of collectives. */
 #define USER_TAG (UINT64_C(1) << 63)
@@ -31,6 +32,15 @@ typedef struct {
     size_t piece; /* elements of each block in the current use of the slots */
     step_t step;
     transfer_t send, receive;
+    shards_t shards;
+    int passes; /* those done with this slice */
+    struct {
+        enum { NO_TRADE, FEED, SPREAD } kind;
+        size_t at, end; /* elements of each shard */
+        char *sum;      /* where a feed goes on */
+        int arrived;    /* local ranks; -1 before this one has posted */
+    } trade;            /* of shards with the other local ranks */
+    span_t unspread;    /* of the output */
 } lane_t;
 
 /* What a rank tells another before an uneven all-to-all. */
@@ -61,6 +71,7 @@ typedef struct {
     const int *ranks;                         /* the world rank of each rank */
     bool (*connect)(void *context, int peer); /* false until that world rank can be sent to */
     void *context;
+    bool pins; /* large messages need a region */
 } route_t;
 
 typedef struct {
@@ -102,6 +113,7 @@ typedef struct {
     signature_t planned; /* `main` is kept for the next call with this signature */
     plan_t main, prelude;
     uint64_t traced[32];
+    region_t regions[2 + AREAS]; /* the output, the input, and the pool's areas of each kind */
 
     way_t way; /* of the direct stage */
     trial_t direct, slots;
@@ -114,6 +126,15 @@ progress_t run_advance(run_t *run);
 
 /* Ends the run. Its transfers, if any are pending, are the caller's to withdraw. */
 void run_cancel(run_t *run);
+
+/* After a run, once none of its transfers is pending. */
+void run_release(run_t *run);
+
+/* Whether the lane waits for local ranks, rather than only for messages. */
+static inline bool lane_is_in_node(const lane_t *lane)
+{
+    return !lane->stage->algorithm || lane->trade.kind != NO_TRADE;
+}
 
 /* How much of the lane's current piece exists in this block. */
 static inline size_t lane_piece(const lane_t *lane, place_t place, int block)

@@ -7,10 +7,18 @@
 #include <string.h>
 
 progress_t messages_advance(run_t *run, lane_t *lane);
+progress_t shards_advance(run_t *run, lane_t *lane);
 progress_t exchange_advance(run_t *run, lane_t *lane);
 progress_t node_ring_advance(run_t *run, lane_t *lane);
 progress_t direct_advance(run_t *run, lane_t *lane);
 progress_t counts_advance(run_t *run, lane_t *lane);
+
+/* The lane's step, in parts. The first is false until the peer can be sent to. */
+bool messages_post(run_t *run, lane_t *lane);
+void messages_complete(run_t *run, lane_t *lane);
+
+/* The registered buffer that a large message lies in. */
+region_t *run_region(run_t *run, const char *data, size_t bytes);
 
 /* The others need no cancel: slots are not the user's, and the engine withdraws messages. */
 void direct_cancel(run_t *run);
@@ -46,8 +54,6 @@ static inline void ways_start_clock(trial_t *trial)
  */
 void counts_announce(const run_t *run, notice_t *table);
 bool counts_agree(run_t *run, const notice_t *table);
-
-enum { SCRATCH_AREA, LANDING_AREA, CARRY_AREA };
 
 static inline char *lane_area(const run_t *run, const lane_t *lane, int area)
 {

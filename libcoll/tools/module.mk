@@ -1,6 +1,6 @@
 $(BUILD)/bin/ddp-check: MODULE_LIBS = $(LINK_LIBCOLL) -ljansson -lm
 $(BUILD)/bin/ddp-check: $(LIBCOLL) $(call objects,$(wildcard libcoll/tools/check/*.c) \
-    libcoll/tools/bench/pattern.c libcoll/base/value.c libcoll/base/address.c \
+    libcoll/tools/bench/pattern.c libcoll/base/value.c libcoll/base/address.c libcoll/base/locked.c \
     spank/base/network.c spank/base/text.c)
 	$(link)
 

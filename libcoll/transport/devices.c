@@ -2,7 +2,6 @@
 
 #include "libcoll/base/util.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -46,7 +45,7 @@ static reach_t reach_of(const net_address_t *address, uint64_t host, const devic
     return reach;
 }
 
-static void add_name(devices_t *devices, const char *name)
+void devices_add(devices_t *devices, const char *name)
 {
     size_t used = strlen(devices->names);
     if (used + strlen(name) + 2 <= sizeof devices->names)
@@ -74,28 +73,12 @@ void devices_choose(const net_address_t *addresses, int count, uint64_t host,
                 (int)reach_of(&addresses[i], host, cards, card_count) != wanted)
                 continue;
             devices->ipv6 = ipv6;
-            add_name(devices, addresses[i].interface);
+            devices_add(devices, addresses[i].interface);
         }
         if (devices->names[0])
             break;
     }
     /* Each device costs a system call in every poll, and the others reach this host too. */
     if (loopback && !devices->names[0])
-        add_name(devices, loopback);
-}
-
-void devices_add_rdma(devices_t *devices)
-{
-    glob_t ports;
-    if (glob("/sys/class/infiniband/*/ports/*", 0, NULL, &ports) != 0)
-        return;
-    for (size_t i = 0; i < ports.gl_pathc; i++) {
-        char device[64], port[8], name[80];
-        if (sscanf(ports.gl_pathv[i], "/sys/class/infiniband/%63[^/]/ports/%7s", device, port) != 2)
-            continue;
-        snprintf(name, sizeof name, "%s:%s", device, port);
-        add_name(devices, name);
-        devices->rdma = true;
-    }
-    globfree(&ports);
+        devices_add(devices, loopback);
 }

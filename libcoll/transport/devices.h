@@ -1,5 +1,5 @@
 /*
- * Which network devices UCX may use. Left alone, it can pick a container bridge that leads
+ * Which interfaces UCX may use for TCP. Left alone, it can pick a container bridge that leads
  * nowhere, so the ranks compare their addresses first.
  */
 #ifndef COLL_TRANSPORT_DEVICES_H
@@ -17,9 +17,8 @@ typedef struct {
 } devices_card_t;
 
 typedef struct {
-    char names[1024]; /* for UCX_NET_DEVICES */
-    bool ipv6;        /* the chosen addresses are IPv6 */
-    bool rdma;        /* the host has RDMA devices, and they are in `names` */
+    char names[512]; /* for UCX_NET_DEVICES */
+    bool ipv6;       /* the chosen addresses are IPv6 */
 } devices_t;
 
 void devices_card(const net_address_t *addresses, int count, uint64_t host, devices_card_t *card);
@@ -31,6 +30,6 @@ void devices_card(const net_address_t *addresses, int count, uint64_t host, devi
 void devices_choose(const net_address_t *addresses, int count, uint64_t host,
                     const devices_card_t *cards, int card_count, devices_t *devices);
 
-void devices_add_rdma(devices_t *devices);
+void devices_add(devices_t *devices, const char *name);
 
 #endif

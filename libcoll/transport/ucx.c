@@ -1,45 +1,25 @@
-#include "libcoll/transport/ucx.h"
-
-#include "libcoll/base/error.h"
+/* Sends and receives. */
 #include "libcoll/base/util.h"
-#include "libcoll/transport/ucx_setup.h"
+#include "libcoll/transport/ucx_state.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Forced closes are local, so they need no longer than this. */
-#define DRAIN_SECONDS 0.2
 
 /* A smaller message costs less to copy than the callbacks that would save the copy. */
 enum { READ_IN_PLACE_BYTES = 256 };
 
-/* The kinds of active message. */
-enum { ENVELOPE, DISCARD };
+/* UCX puts a smaller one into a packet, and never registers it. */
+enum { INLINE_BYTES = 256 };
 
-struct ucx {
-    ucx_handlers_t handlers; /* zero while it closes */
-    ucp_context_h context;
-    ucp_worker_h worker;
-    ucp_mem_h pool;
-    ucp_address_t *address;
-    size_t address_bytes;
-    int event_file;
-    ucp_datatype_t readable; /* 0 with RDMA, where a plain receive copies nothing */
-    transfer_t *pending;
-    bool failed, failure_told;
-    int failed_peer;
-    char failure[512];
-    int size;
-    ucp_ep_h endpoints[];
-};
+/* A lack of locked memory may pass, as messages that came early are received. */
+enum { MOST_LACKS = 100 };
 
-static void fail(ucx_t *ucx, int peer, ucs_status_t status)
+void ucx_fail(ucx_t *ucx, int peer, ucs_status_t status)
 {
     if (ucx->failed)
         return;
     ucx->failed = true;
-    ucx->failed_peer = peer;
+    ucx->failed_peer = ucx_lacks_locked_memory() ? LOCKED_MEMORY : peer;
     ucx_explain(status, ucx->failure, sizeof ucx->failure);
 }
 
@@ -50,34 +30,6 @@ const char *ucx_failure(ucx_t *ucx, int *peer)
     ucx->failure_told = true;
     *peer = ucx->failed_peer;
     return ucx->failure;
-}
-
-/* The callbacks of a datatype whose "buffer" is the transfer. */
-static void *start_unpack(void *context, void *transfer, size_t count)
-{
-    (void)context, (void)count;
-    return transfer;
-}
-
-static size_t packed_size(void *state)
-{
-    return ((transfer_t *)state)->bytes;
-}
-
-static ucs_status_t unpack(void *state, size_t offset, const void *piece, size_t bytes)
-{
-    transfer_t *transfer = state;
-    const reader_t *reader = &transfer->reader;
-    transfer->was_read =
-        bytes == transfer->bytes && reader->read(reader->owner, reader->item, piece);
-    if (!transfer->was_read)
-        memcpy(transfer->data + offset, piece, bytes);
-    return UCS_OK;
-}
-
-static void finish_unpack(void *state)
-{
-    (void)state;
 }
 
 static ucs_status_t on_envelope(void *argument, const void *header, size_t header_bytes, void *data,
@@ -94,180 +46,40 @@ static ucs_status_t on_envelope(void *argument, const void *header, size_t heade
 static ucs_status_t on_discard(void *argument, const void *header, size_t header_bytes, void *data,
                                size_t bytes, const ucp_am_recv_param_t *params)
 {
-    ucx_t *ucx = argument;
+    ucp_worker_h worker = argument;
     ucp_tag_t tag = 0;
     ucp_tag_recv_info_t info;
     (void)data, (void)bytes, (void)params;
     memcpy(&tag, header, min_size(header_bytes, sizeof tag));
-    for (ucp_tag_message_h found;
-         (found = ucp_tag_probe_nb(ucx->worker, tag, UINT64_MAX, 1, &info));) {
-        void *request =
-            ucp_tag_msg_recv_nbx(ucx->worker, NULL, 0, found, &(ucp_request_param_t){0});
+    for (ucp_tag_message_h found; (found = ucp_tag_probe_nb(worker, tag, UINT64_MAX, 1, &info));) {
+        void *request = ucp_tag_msg_recv_nbx(worker, NULL, 0, found, &(ucp_request_param_t){0});
         if (UCS_PTR_IS_PTR(request))
             ucp_request_free(request);
     }
     return UCS_OK;
 }
 
-static ucs_status_t set_handler(ucx_t *ucx, unsigned id, ucp_am_recv_callback_t callback)
+static ucs_status_t set_handler(const worker_t *worker, unsigned id,
+                                ucp_am_recv_callback_t callback, void *argument)
 {
     ucp_am_handler_param_t params = {
         UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
             UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
-        id, UCP_AM_FLAG_WHOLE_MSG, callback, ucx};
-    return ucp_worker_set_am_recv_handler(ucx->worker, &params);
+        id, UCP_AM_FLAG_WHOLE_MSG, callback, argument};
+    return ucp_worker_set_am_recv_handler(worker->handle, &params);
 }
 
-static ucs_status_t open_worker(ucx_t *ucx, const devices_t *devices, void *pool, size_t pool_bytes)
+ucs_status_t ucx_set_handlers(ucx_t *ucx, worker_t *worker)
 {
-    ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    ucp_mem_map_params_t map = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
-                                              UCP_MEM_MAP_PARAM_FIELD_LENGTH,
-                                .address = pool,
-                                .length = pool_bytes};
-    ucs_status_t status = ucx_context_create(devices, &ucx->context);
-    if (status == UCS_OK)
-        status = ucp_worker_create(ucx->context, &worker, &ucx->worker);
-    if (status == UCS_OK)
-        status = set_handler(ucx, ENVELOPE, on_envelope);
-    if (status == UCS_OK)
-        status = set_handler(ucx, DISCARD, on_discard);
-    if (status == UCS_OK)
-        status = ucp_worker_get_efd(ucx->worker, &ucx->event_file);
-    if (status == UCS_OK)
-        status = ucp_worker_get_address(ucx->worker, &ucx->address, &ucx->address_bytes);
-    if (status == UCS_OK)
-        status = ucp_mem_map(ucx->context, &map, &ucx->pool);
-    if (status == UCS_OK && !ucx_uses_rdma(devices))
-        status = ucp_dt_create_generic(&(ucp_generic_dt_ops_t){.start_unpack = start_unpack,
-                                                               .packed_size = packed_size,
-                                                               .unpack = unpack,
-                                                               .finish = finish_unpack},
-                                       NULL, &ucx->readable);
-    return status;
-}
-
-coll_status_t ucx_create(const devices_t *devices, int size, void *pool, size_t pool_bytes,
-                         ucx_handlers_t handlers, ucx_t **result)
-{
-    ucx_t *ucx = calloc(1, sizeof *ucx + (size_t)size * sizeof(ucp_ep_h));
-    if (!ucx)
-        return error_set(COLL_ERR_RESOURCE, "out of memory");
-    ucx->size = size;
-    ucx->handlers = handlers;
-    ucx_enter();
-    ucs_status_t status = open_worker(ucx, devices, pool, pool_bytes);
-    ucx_leave();
-    if (status == UCS_OK) {
-        *result = ucx;
-        return COLL_OK;
-    }
-    fail(ucx, -1, status);
-    bool exhausted = status == UCS_ERR_NO_MEMORY || strstr(ucx->failure, "Too many open files");
-    error_record("cannot start UCX (%s); check %s", ucx->failure,
-                 exhausted ? "ulimit -n and the memory limit" : "the UCX_* variables and COLL_NET");
-    ucx_destroy(ucx);
-    return exhausted ? COLL_ERR_RESOURCE : COLL_ERR_TRANSPORT;
-}
-
-static void close_endpoint(ucx_t *ucx, ucp_ep_h endpoint, double deadline)
-{
-    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                 .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    void *request = ucp_ep_close_nbx(endpoint, &force);
-    if (!UCS_PTR_IS_PTR(request))
-        return;
-    while (ucp_request_check_status(request) == UCS_INPROGRESS && clock_seconds() < deadline)
-        ucp_worker_progress(ucx->worker);
-    ucp_request_free(request);
-}
-
-/* Only a forced close cancels a send, and a receive stays posted after its peer has died. */
-static void cancel_all(ucx_t *ucx)
-{
-    for (transfer_t *transfer = ucx->pending, *next; transfer; transfer = next) {
-        next = transfer->next;
-        if (transfer->receives)
-            ucp_request_cancel(ucx->worker, transfer->request);
-    }
-    double deadline = clock_seconds() + DRAIN_SECONDS;
-    for (int peer = 0; peer < ucx->size; peer++)
-        if (ucx->endpoints[peer])
-            close_endpoint(ucx, ucx->endpoints[peer], deadline);
-    while (ucx->pending && clock_seconds() < deadline)
-        ucp_worker_progress(ucx->worker);
-    for (transfer_t *transfer = ucx->pending; transfer; transfer = transfer->next)
-        ucp_request_free(transfer->request);
-}
-
-void ucx_destroy(ucx_t *ucx)
-{
-    if (!ucx)
-        return;
-    ucx->handlers = (ucx_handlers_t){0};
-    ucx_enter();
-    if (ucx->address)
-        ucp_worker_release_address(ucx->worker, ucx->address);
-    if (ucx->worker) {
-        cancel_all(ucx);
-        ucp_worker_destroy(ucx->worker);
-    }
-    if (ucx->readable)
-        ucp_dt_destroy(ucx->readable);
-    if (ucx->pool)
-        ucp_mem_unmap(ucx->context, ucx->pool);
-    if (ucx->context)
-        ucp_cleanup(ucx->context);
-    ucx_leave();
-    free(ucx);
-}
-
-const void *ucx_address(const ucx_t *ucx, size_t *bytes)
-{
-    *bytes = ucx->address_bytes;
-    return ucx->address;
-}
-
-bool ucx_connected(const ucx_t *ucx, int peer)
-{
-    return ucx->endpoints[peer] != NULL;
-}
-
-static void on_endpoint_error(void *argument, ucp_ep_h endpoint, ucs_status_t status)
-{
-    ucx_t *ucx = argument;
-    int peer = ucx->size - 1;
-    while (peer >= 0 && ucx->endpoints[peer] != endpoint)
-        peer--;
-    fail(ucx, peer, status);
-}
-
-void ucx_connect(ucx_t *ucx, int peer, const void *address)
-{
-    if (ucx->failed)
-        return;
-    ucp_ep_params_t params = {
-        .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                      UCP_EP_PARAM_FIELD_ERR_HANDLER,
-        .address = address,
-        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-        .err_handler = {on_endpoint_error, ucx},
-    };
-    ucx_enter();
-    ucs_status_t status = ucp_ep_create(ucx->worker, &params, &ucx->endpoints[peer]);
-    ucx_leave();
-    if (status != UCS_OK) {
-        ucx->endpoints[peer] = NULL;
-        fail(ucx, peer, status);
-    }
+    ucs_status_t status = set_handler(worker, ENVELOPE, on_envelope, ucx);
+    return status == UCS_OK ? set_handler(worker, DISCARD, on_discard, worker->handle) : status;
 }
 
 static void settle(transfer_t *transfer, ucs_status_t status)
 {
     const ucx_handlers_t *handlers = &transfer->ucx->handlers;
     if (status != UCS_OK && !(status == UCS_ERR_CANCELED && transfer->withdrawn)) {
-        fail(transfer->ucx, transfer->peer, status);
+        ucx_fail(transfer->ucx, transfer->peer, status);
         return;
     }
     transfer->pending = false;
@@ -296,10 +108,10 @@ static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_i
     on_complete(request, status, argument);
 }
 
-static ucp_request_param_t begin(ucx_t *ucx, transfer_t *transfer, int peer)
+static ucp_request_param_t begin(ucx_t *ucx, transfer_t *transfer, int peer, int rail)
 {
-    *transfer = (transfer_t){.ucx = ucx, .peer = peer, .pending = true};
-    ucx_enter();
+    *transfer = (transfer_t){.ucx = ucx, .peer = peer, .rail = rail, .pending = true};
+    ucx_enter(ucx->vigil);
     return (ucp_request_param_t){.op_attr_mask =
                                      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
                                  .cb.send = on_complete,
@@ -323,63 +135,89 @@ static void track(ucx_t *ucx, transfer_t *transfer, ucs_status_ptr_t request)
     ucx_leave();
 }
 
-void ucx_send(ucx_t *ucx, transfer_t *transfer, int peer, const void *data, size_t bytes,
-              uint64_t tag, bool paced)
+static int rail_for(const ucx_t *ucx, int peer, size_t stripe)
 {
-    ucp_request_param_t params = begin(ucx, transfer, peer);
-    transfer->tag = tag;
-    track(ucx, transfer,
-          (paced ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(ucx->endpoints[peer], data, bytes, tag,
-                                                             &params));
+    rail_range_t range = rails_to(ucx->rails, peer);
+    return range.first + (range.count > 1 ? (int)(stripe % (size_t)range.count) : 0);
 }
 
-static ucp_request_param_t begin_receive(ucx_t *ucx, transfer_t *transfer, int peer)
+static ucp_ep_h endpoint_of(const ucx_t *ucx, const transfer_t *transfer)
 {
-    ucp_request_param_t params = begin(ucx, transfer, peer);
+    return ucx->workers[transfer->rail].endpoints[transfer->peer];
+}
+
+/* The buffer and the count that UCX is given. */
+typedef struct {
+    void *buffer;
+    size_t count;
+} payload_t;
+
+/* Left to itself, UCX would register each message alone, and fail the job where it cannot. */
+static payload_t present(ucx_t *ucx, transfer_t *transfer, const message_t *message,
+                         ucp_request_param_t *params)
+{
+    bool copies = transfer->reader.read && message->bytes >= READ_IN_PLACE_BYTES;
+    if (ucx->rails->rdma && message->bytes >= INLINE_BYTES) {
+        if (message->bytes >= ZERO_COPY_BYTES)
+            params->memh = ucx_register(ucx, transfer->rail, message->region);
+        params->op_attr_mask |= params->memh ? UCP_OP_ATTR_FIELD_MEMH : 0;
+        copies = !params->memh;
+    }
+    if (!copies)
+        return (payload_t){message->data, message->bytes};
+    params->op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+    params->datatype = ucx->copying;
+    transfer->data = message->data;
+    transfer->bytes = message->bytes;
+    return (payload_t){transfer, 1};
+}
+
+void ucx_send(ucx_t *ucx, transfer_t *transfer, const message_t *message, bool paced)
+{
+    ucp_request_param_t params =
+        begin(ucx, transfer, message->peer, rail_for(ucx, message->peer, message->stripe));
+    transfer->tag = message->tag;
+    payload_t payload = present(ucx, transfer, message, &params);
+    track(ucx, transfer,
+          (paced ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(
+              endpoint_of(ucx, transfer), payload.buffer, payload.count, message->tag, &params));
+}
+
+void ucx_receive(ucx_t *ucx, transfer_t *transfer, const message_t *message, const reader_t *reader)
+{
+    ucp_request_param_t params =
+        begin(ucx, transfer, message->peer, rail_for(ucx, message->peer, message->stripe));
     params.cb.recv = on_received;
     transfer->receives = true;
-    return params;
+    if (reader)
+        transfer->reader = *reader;
+    payload_t payload = present(ucx, transfer, message, &params);
+    track(ucx, transfer,
+          ucp_tag_recv_nbx(ucx->workers[transfer->rail].handle, payload.buffer, payload.count,
+                           message->tag, UINT64_MAX, &params));
 }
 
-void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag)
-{
-    ucp_request_param_t params = begin_receive(ucx, transfer, peer);
-    track(ucx, transfer, ucp_tag_recv_nbx(ucx->worker, data, bytes, tag, UINT64_MAX, &params));
-}
-
-void ucx_receive_or_read(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes,
-                         uint64_t tag, reader_t reader)
-{
-    if (!ucx->readable || bytes < READ_IN_PLACE_BYTES) {
-        ucx_receive(ucx, transfer, peer, data, bytes, tag);
-        return;
-    }
-    ucp_request_param_t params = begin_receive(ucx, transfer, peer);
-    params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
-    params.datatype = ucx->readable;
-    transfer->data = data;
-    transfer->bytes = bytes;
-    transfer->reader = reader;
-    track(ucx, transfer, ucp_tag_recv_nbx(ucx->worker, transfer, 1, tag, UINT64_MAX, &params));
-}
-
-static void *send_active(ucx_t *ucx, int peer, unsigned id, const void *header, size_t header_bytes,
-                         const void *data, size_t bytes, ucp_request_param_t *params)
+static void *send_active(ucx_t *ucx, const transfer_t *along, unsigned id, const void *header,
+                         size_t header_bytes, const void *data, size_t bytes,
+                         ucp_request_param_t *params)
 {
     /* UCX copies an empty message, and may then call it complete before it has left. */
     static const char filler;
     params->op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     params->flags = UCP_AM_SEND_FLAG_EAGER;
-    return ucp_am_send_nbx(ucx->endpoints[peer], id, header, header_bytes, bytes ? data : &filler,
-                           max_size(bytes, 1), params);
+    return ucp_am_send_nbx(endpoint_of(ucx, along), id, header, header_bytes,
+                           bytes ? data : &filler, max_size(bytes, 1), params);
 }
 
 void ucx_send_envelope(ucx_t *ucx, transfer_t *transfer, int peer, const void *header,
                        size_t header_bytes, const void *data, size_t bytes)
 {
-    ucp_request_param_t params = begin(ucx, transfer, peer);
+    ucp_request_param_t params = begin(ucx, transfer, peer, rail_for(ucx, peer, 0));
+    payload_t payload =
+        present(ucx, transfer, &(message_t){.data = (void *)data, .bytes = bytes}, &params);
     track(ucx, transfer,
-          send_active(ucx, peer, ENVELOPE, header, header_bytes, data, bytes, &params));
+          send_active(ucx, transfer, ENVELOPE, header, header_bytes, payload.buffer, payload.count,
+                      &params));
 }
 
 static void on_discard_sent(void *request, ucs_status_t status, void *tag)
@@ -399,8 +237,7 @@ static void ask_to_discard(ucx_t *ucx, const transfer_t *transfer)
                                       UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
                                   .cb.send = on_discard_sent,
                                   .user_data = tag};
-    if (!UCS_PTR_IS_PTR(
-            send_active(ucx, transfer->peer, DISCARD, tag, sizeof *tag, NULL, 0, &params)))
+    if (!UCS_PTR_IS_PTR(send_active(ucx, transfer, DISCARD, tag, sizeof *tag, NULL, 0, &params)))
         free(tag);
 } /* NOLINT(clang-analyzer-unix.Malloc): the callback frees it */
 
@@ -408,9 +245,9 @@ bool ucx_withdraw(ucx_t *ucx, transfer_t *transfer)
 {
     if (transfer->pending && transfer->back && !transfer->withdrawn) {
         transfer->withdrawn = true;
-        ucx_enter();
+        ucx_enter(ucx->vigil);
         if (transfer->receives)
-            ucp_request_cancel(ucx->worker, transfer->request);
+            ucp_request_cancel(ucx->workers[transfer->rail].handle, transfer->request);
         else
             ask_to_discard(ucx, transfer);
         ucx_leave();
@@ -418,38 +255,50 @@ bool ucx_withdraw(ucx_t *ucx, transfer_t *transfer)
     return !transfer->pending;
 }
 
-void ucx_flush(ucx_t *ucx, transfer_t *transfer)
+void ucx_flush(ucx_t *ucx)
 {
-    ucp_request_param_t params = begin(ucx, transfer, -1);
-    track(ucx, transfer, ucp_worker_flush_nbx(ucx->worker, &params));
+    for (int rail = 0; rail < ucx->rails->count; rail++) {
+        worker_t *worker = &ucx->workers[rail];
+        if (!worker->handle)
+            continue;
+        ucp_request_param_t params = begin(ucx, &worker->flush, -1, rail);
+        track(ucx, &worker->flush, ucp_worker_flush_nbx(worker->handle, &params));
+    }
+}
+
+bool ucx_flushed(const ucx_t *ucx)
+{
+    for (int rail = 0; rail < ucx->rails->count; rail++)
+        if (ucx->workers[rail].flush.pending)
+            return false;
+    return true;
+}
+
+/* UCX goes on without the buffers that it could not pin, and may then stall without an error. */
+static void note_lack(ucx_t *ucx)
+{
+    if (++ucx->lacks == MOST_LACKS)
+        ucx_fail(ucx, -1, UCS_ERR_NO_MEMORY);
+    ucx_forget_complaint();
 }
 
 void ucx_progress(ucx_t *ucx)
 {
-    ucx_enter();
-    ucp_worker_progress(ucx->worker);
+    ucx_enter(ucx->vigil);
+    for (int rail = 0; rail < ucx->rails->count; rail++)
+        if (ucx->workers[rail].handle)
+            ucp_worker_progress(ucx->workers[rail].handle);
     ucx_leave();
+    if (ucx->rails->rdma && ucx_lacks_locked_memory())
+        note_lack(ucx);
 }
 
 int ucx_arm(ucx_t *ucx)
 {
-    ucx_enter();
-    ucs_status_t status = ucp_worker_arm(ucx->worker);
+    bool armed = ucx->event_file >= 0;
+    ucx_enter(ucx->vigil);
+    for (int rail = 0; armed && rail < ucx->rails->count; rail++)
+        armed = !ucx->workers[rail].handle || ucp_worker_arm(ucx->workers[rail].handle) == UCS_OK;
     ucx_leave();
-    return status == UCS_OK ? ucx->event_file : -1;
-}
-
-/* UCX 1.13 has no query for this, so read it from a line such as "lane[0]: 3:tcp/eth0.0 md[1]". */
-void ucx_describe(ucx_t *ucx, int peer, char *text, size_t size)
-{
-    char report[4096] = "", name[128] = "unknown";
-    FILE *stream = fmemopen(report, sizeof report - 1, "w");
-    if (stream) {
-        ucp_ep_print_info(ucx->endpoints[peer], stream);
-        fclose(stream);
-    }
-    const char *lane = strstr(report, "lane[0]:");
-    if (lane && sscanf(lane, "lane[0]: %*[0-9]:%127s", name) == 1 && strrchr(name, '.'))
-        *strrchr(name, '.') = '\0';
-    snprintf(text, size, "%s", name);
+    return armed ? ucx->event_file : -1;
 }

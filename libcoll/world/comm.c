@@ -17,6 +17,11 @@ static bool create_topology(const world_t *world, const comm_spec_t *spec, topol
         leader_of[rank] = spec->members[*first - 1].region ? *first - 1 : rank;
     }
     bool made = topology_create(topology, spec->rank, spec->size, leader_of);
+    const rails_t *rails = &world->engine.fabric.rails;
+    for (int rank = 0; rails->teams > 1 && rank < spec->size; rank++)
+        leader_of[rank] = rails->team_of[spec->members[rank].rank];
+    if (made && rails->teams > 1)
+        topology_seat(topology, leader_of, rails->teams);
     free(leader_of);
     return made;
 }
@@ -58,6 +63,7 @@ static void furnish(world_t *world, const comm_spec_t *spec, coll_comm_t *comm)
                     topology->local_size, topology->local_rank);
     selector_init(&comm->selector, topology, &world->settings, comm->node.slot_bytes,
                   world->crowded);
+    comm->selector.links = fabric_links(&world->engine.fabric);
     comm->uses_messages = select_uses_messages(&comm->selector);
 
     run_t *run = &comm->run;
@@ -84,7 +90,8 @@ coll_status_t comm_create(world_t *world, const comm_spec_t *spec, coll_comm_t *
             status = fabric_open(&engine->fabric);
         if (!status) {
             comm->run.route =
-                (route_t){engine->fabric.ucx, comm->ranks, fabric_connect, &engine->fabric};
+                (route_t){engine->fabric.ucx, comm->ranks, fabric_connect, &engine->fabric,
+                          comm->uses_messages && engine->fabric.rails.pins};
             engine_attach(engine, comm);
             world->open_comms++;
             world->references++;

@@ -2,6 +2,7 @@
 
 #include "libcoll/transport/locals.h"
 #include "libcoll/world/comm.h"
+#include "libcoll/world/network.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -57,31 +58,6 @@ static coll_status_t find_nodes(world_t *world)
     return COLL_OK;
 }
 
-static coll_status_t choose_devices(world_t *world)
-{
-    net_address_t *addresses;
-    int count, card_count = world->topology.nodes > 1 ? world->topology.size : 0;
-    coll_status_t status =
-        net_list(world->settings.loopback ? "" : world->settings.net, &addresses, &count);
-    if (status)
-        return status;
-    devices_card_t card, *cards = NULL;
-    devices_card(addresses, count, locals_host(), &card);
-    if (card_count) {
-        cards = calloc((size_t)card_count, sizeof *cards);
-        status = cards ? control_allgather(world->engine.control, &card, sizeof card, cards)
-                       : out_of_memory();
-    }
-    if (!status) {
-        devices_choose(addresses, count, card.host, cards, card_count,
-                       &world->engine.fabric.devices);
-        devices_add_rdma(&world->engine.fabric.devices);
-    }
-    free(cards);
-    free(addresses);
-    return status;
-}
-
 static coll_status_t create_first_comm(world_t *world, coll_comm_t **comm)
 {
     const topology_t *topology = &world->topology;
@@ -101,10 +77,11 @@ static void log_world(const world_t *world)
 {
     static const char *const levels[] = {"portable", "AVX2", "AVX-512"};
     const topology_t *topology = &world->topology;
-    log_info(topology->rank,
-             "%d ranks on %d nodes; shared memory among %d here, %s kernels, devices %s",
-             topology->size, topology->nodes, topology->local_size, levels[world->level],
-             world->engine.fabric.devices.names);
+    const rails_t *rails = &world->engine.fabric.rails;
+    log_info(topology->rank, "%d ranks on %d nodes; shared memory among %d here, %s kernels",
+             topology->size, topology->nodes, topology->local_size, levels[world->level]);
+    if (rails->rdma && !rails->pins)
+        log_info(topology->rank, "ulimit -l is too low to register buffers, so RDMA copies them");
 }
 
 coll_status_t world_create(control_t *control, const settings_t *settings, coll_comm_t **comm)
@@ -121,7 +98,7 @@ coll_status_t world_create(control_t *control, const settings_t *settings, coll_
     world->engine.fabric.topology = &world->topology;
     coll_status_t status = find_nodes(world);
     if (!status)
-        status = choose_devices(world);
+        status = network_choose(world);
     if (!status)
         status = create_first_comm(world, comm);
     if (status) {
@@ -145,5 +122,6 @@ void world_free(world_t *world)
 {
     engine_destroy(&world->engine);
     topology_destroy(&world->topology);
+    free(world->engine.fabric.rails.team_of);
     free(world);
 }

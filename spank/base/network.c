@@ -15,24 +15,37 @@ static bool is_interface_name(const char *text)
            strchr(text, ':') == strrchr(text, ':');
 }
 
-bool network_parse(const char *text, char *name, struct problem *problem)
+static bool parse_one(const char *word, char *name, struct problem *problem)
 {
-    char word[NETWORK_NAME_SIZE];
-    bool fits = text_trim(word, sizeof word, text, strlen(text));
-    if (fits && is_interface_name(word)) {
+    if (is_interface_name(word)) {
         text_copy(name, NETWORK_NAME_SIZE, word);
         return true;
     }
     net_address_t subnet = address_parse(word);
     /* A bare address could be on one node only. */
-    if (!fits || !subnet.family || !strchr(word, '/'))
+    if (!subnet.family || !strchr(word, '/'))
         return fail(problem,
-                    "'%s' is no network: give one subnet, as in 10.1.0.0/16 or fd00:1::/64, "
-                    "or one interface, as in ib0",
+                    "'%s' is no network: give a subnet, as in 10.1.0.0/16 or fd00:1::/64, "
+                    "or an interface, as in ib0",
                     word);
     if (subnet.family == AF_INET6 && address_is_link_local(&subnet))
         return fail(problem, "'%s' is link-local: give a routed subnet, as in fd00:1::/64", word);
     address_subnet_text(&subnet, name);
+    return true;
+}
+
+bool network_parse(const char *text, char *list, struct problem *problem)
+{
+    char word[NET_ITEM_BYTES], name[NETWORK_NAME_SIZE], parsed[2 * NETWORK_LIST_SIZE] = "";
+    for (int count = 0; net_next(&text, word) || count == 0; count++) {
+        if (!parse_one(word, name, problem))
+            return false;
+        text_append(parsed, sizeof parsed, "%s%s", count ? "," : "", name);
+        if (count == MAX_RAILS || strlen(parsed) >= NETWORK_LIST_SIZE)
+            return fail(problem, "give at most %d networks, in %d characters", MAX_RAILS,
+                        NETWORK_LIST_SIZE - 1);
+    }
+    text_copy(list, NETWORK_LIST_SIZE, parsed);
     return true;
 }
 
@@ -83,15 +96,19 @@ void network_list(const struct ifaddrs *interfaces, char *list, size_t size)
     }
 }
 
-bool network_choose(const struct ifaddrs *interfaces, const char *name, struct endpoint *endpoint,
+bool network_choose(const struct ifaddrs *interfaces, const char *names, struct endpoint *endpoint,
                     struct problem *problem)
 {
-    if (find(interfaces, name, endpoint))
-        return true;
-    char list[512] = "";
-    network_list(interfaces, list, sizeof list);
-    return fail(problem, "no address on %s; this node has %s. Choose another with --ddp-net", name,
-                *list ? list : "only loopback");
+    struct endpoint other;
+    for (char name[NET_ITEM_BYTES]; net_next(&names, name); endpoint = &other) {
+        if (find(interfaces, name, endpoint))
+            continue;
+        char list[512] = "";
+        network_list(interfaces, list, sizeof list);
+        return fail(problem, "no address on %s; this node has %s. Choose another with --ddp-net",
+                    name, *list ? list : "only loopback");
+    }
+    return true;
 }
 
 static net_address_t local_end(int fd)

@@ -7,21 +7,21 @@
 
 #include <sys/socket.h>
 
-enum { NETWORK_NAME_SIZE = SUBNET_TEXT_BYTES };
+enum { NETWORK_NAME_SIZE = SUBNET_TEXT_BYTES, NETWORK_LIST_SIZE = 256 };
 
 struct endpoint {
     char address[INET6_ADDRSTRLEN]; /* numeric and bare */
     char interface[IF_NAMESIZE];    /* may be an alias */
 };
 
-/* Checks a subnet or an interface name, and stores it in `name` (NETWORK_NAME_SIZE). */
-bool network_parse(const char *text, char *name, struct problem *problem);
+/* Checks subnets or interface names, and stores them with commas in `list` (NETWORK_LIST_SIZE). */
+bool network_parse(const char *text, char *list, struct problem *problem);
 
 /* Appends this node's usable networks, as in "eth0 10.1.0.0/16, ib0 fd00::/64". */
 void network_list(const struct ifaddrs *interfaces, char *list, size_t size);
 
-/* This node's address on the named network. The problem lists the networks that it does have. */
-bool network_choose(const struct ifaddrs *interfaces, const char *name, struct endpoint *endpoint,
+/* This node's address on the first of `names`. It must have all; the problem lists what it has. */
+bool network_choose(const struct ifaddrs *interfaces, const char *names, struct endpoint *endpoint,
                     struct problem *problem);
 
 /* The address from which this node reaches a numeric `peer`. Sends nothing. If the peer is this

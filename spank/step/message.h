@@ -68,7 +68,7 @@ struct report {
     struct endpoint endpoint;
     bool beside_server; /* reached it over loopback, so `endpoint` is a guess */
     struct own_name own_name;
-    char net[NETWORK_NAME_SIZE];
+    char net[NETWORK_LIST_SIZE];
     bool net_from_site;
     bool has_gpus_alone; /* no other task sees its GPUs */
     bool is_greeting;    /* from slurmstepd, with only the node, its tasks and any problem */

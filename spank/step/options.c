@@ -15,7 +15,7 @@ const struct option_help options_help[OPTION_COUNT] = {
     [OPTION_DDP] = {"ddp", "[PROFILE,...]",
                     "Set up distributed training. Profiles: " PROFILE_NAMES "; or off",
                     optional_argument},
-    [OPTION_NET] = {"ddp-net", "SUBNET|INTERFACE", "The network that training uses",
+    [OPTION_NET] = {"ddp-net", "SUBNET|INTERFACE,...", "The networks that training uses",
                     required_argument},
     [OPTION_PORT] = {"ddp-port", "N", "Use the eight ports from N, or fail", required_argument},
     [OPTION_EXPLAIN] = {"ddp-explain", "[on|off]",

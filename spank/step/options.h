@@ -22,7 +22,7 @@ struct options {
     bool on, explain;
     uint32_t profiles;
     uint32_t port;               /* 0: any block of the site's range */
-    char net[NETWORK_NAME_SIZE]; /* empty: the site's */
+    char net[NETWORK_LIST_SIZE]; /* empty: the site's */
     bool has_watch;
     uint32_t watch, hang_limit; /* seconds; 0: off */
     char events[PATH_MAX];

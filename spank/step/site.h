@@ -9,7 +9,7 @@ enum site_mpi { MPI_WHERE_NEEDED, MPI_ALWAYS, MPI_NEVER };
 
 struct site {
     uint32_t port_low, port_high;
-    char net[NETWORK_NAME_SIZE];
+    char net[NETWORK_LIST_SIZE];
     enum site_mpi mpi;
     char mpi_type[16]; /* Slurm's name: pmix, pmix_v4 */
     bool kill_on_bad_exit;

@@ -28,6 +28,16 @@ sweep() {
     ((failures > 8)) || fail "only $failures jobs ran short"
 }
 
+@test "a call into UCX that never returns is explained, there and to the peers" {
+    printf '%s\n' '#include <unistd.h>' 'unsigned ucp_worker_progress(void *worker) { return sleep(6); }' |
+        cc -shared -fPIC -x c -o "$BATS_TEST_TMPDIR/stuck.so" -
+    # shellcheck disable=SC2016 # for the ranks to expand
+    COLL_TIMEOUT=5 ASAN_OPTIONS=verify_asan_link_order=0 run job --grace 0.5 0,1 \
+        sh -c '[ $RANK = 0 ] || export LD_PRELOAD=$1; exec $0' "$RANK_PROGRAM" "$BATS_TEST_TMPDIR/stuck.so"
+    assert_matches '^libcoll: rank 1 \(.*\) has been inside one call to UCX for [45] s'
+    assert_matches '^rank 0 failed .*rank 1 \(.*\):? has been inside one call to UCX'
+}
+
 @test "whichever allocation fails, every rank gets a status" {
     sweep memory 0 '3 .*(out of memory|Cannot allocate memory)'
 }

@@ -9,7 +9,7 @@ static void fuzz_lines(int count, char **lines)
 {
     struct options options = {0};
     struct problem problem;
-    char again[NETWORK_NAME_SIZE];
+    char again[NETWORK_LIST_SIZE];
     setenv("RANK", "{RANK}", false);
     struct doings doings = {.is_stuck = true};
     struct launch_row rows[] = {{&doings, "n1", 1, 0}, {&doings, "n2", 1, 1}};

@@ -75,6 +75,46 @@ assert_traffic_on() {
     assert_contains "joined rank 0 at 10.77.0.1:"
 }
 
+# assert_halves KIB SRUN_ARGUMENT...: n2 sends about that much on each of eth0 and eth1.
+assert_halves() {
+    local before after i
+    read -ra before <<<"$(sent)"
+    step --ddp --ddp-net='eth0, 10.88.0.0/24' "${@:2}"
+    assert_success
+    read -ra after <<<"$(sent)"
+    for i in 0 1; do
+        ((after[i] - before[i] > $1 * 9 / 10 && after[i] - before[i] < $1 * 12 / 10)) ||
+            fail "eth$i carried $((after[i] - before[i])) KiB"
+    done
+}
+
+@test "a list of networks shares the bytes equally, however many ranks a node has" {
+    assert_halves 4096 -N2 "$BUILD/tests/rdma-rank" 4
+    assert_contains 'messages to rank 1 use tcp/eth0,tcp/eth1'
+    assert_halves 4096 -N2 -n3 "$BUILD/tests/rdma-rank" 4
+    assert_halves 4096 -N2 -n8 "$BUILD/tests/rdma-rank" 8 allgather
+    assert_matches 'rank 1: messages to rank 5 use tcp/eth1$'
+}
+
+@test "a network that leads nowhere is left out, with one warning" {
+    on n2 nft 'add table ip f; add chain ip f in { type filter hook input priority 0; }
+        add rule ip f in iifname eth1 drop'
+    COLL_TIMEOUT=6 step -N3 --ddp --ddp-net=eth0,eth1 "$RANK_PROGRAM" call=allreduce count=500000 calls=2
+    on n2 nft flush ruleset
+    assert_success
+    assert_equal "$(grep -c 'Leaving out eth1 of n2, which hears nothing from eth1 of n1' <<<"$output")" 1
+    refute_contains tcp/eth1
+    step -N2 --ddp --ddp-net=eth0,eth7 "$RANK_PROGRAM"
+    assert_failure
+    assert_contains 'no address on eth7'
+}
+
+@test "a site's ucx.conf beats libcoll's choice of devices" {
+    echo UCX_NET_DEVICES=eth1 >"$BATS_TEST_TMPDIR/ucx.conf"
+    UCX_CONFIG_DIR=$BATS_TEST_TMPDIR assert_traffic_on 1 --ddp --ddp-net=eth0
+    assert_contains 'use tcp/eth1'
+}
+
 @test "an IPv6-only network carries the env wireup, control and data" {
     assert_traffic_on 2 --ddp --mpi=none --ddp-net=fd00::/64
     assert_contains "joined rank 0 at [fd00::1:1]:"

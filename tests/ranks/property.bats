@@ -43,6 +43,13 @@ load ranks
     property 20 600000 0,1 0,1,0,2
 }
 
+@test "two and three rails, in teams and striped" {
+    export UCX_TLS=tcp,self
+    COLL_NET=lo,lo COLL_TEST_CHUNK=256 property 60 1500 0,1 0,1,0,1 0,1,2,0,1,0,0,2 0,0,1
+    COLL_NET=' lo, lo,127.0.0.0/8' property 15 600000 0,1 0,0,1,1
+    COLL_NET=lo,lo ranks 0,1,0,1 messages one_tag_keeps_order
+}
+
 @test "each SIMD level" {
     for level in portable avx2; do
         COLL_TEST_SIMD=$level property 200 3000 3

@@ -1,5 +1,5 @@
 /* The plans that all ranks of a layout choose on their own must fit together, and fit in memory. */
-#include "libcoll/select/select.h"
+#include "libcoll/stage/shard_view.h"
 #include "tests/sim/simulate.h"
 
 #include <setjmp.h>
@@ -54,12 +54,84 @@ static int rank_in(const stage_t *stage, int own_rank, int member)
     return topology->by_node[topology->position[job.leader_of[own_rank]] + member];
 }
 
+static int shard_of(int rank, const signature_t *signature, int pass)
+{
+    static char nowhere;
+    shards_t shards;
+    view_t view;
+    shards_cut(&shards, &view, &(buffers_t){.signature = signature}, pending_stage(rank), 0,
+               job.plans[rank].slice, pass, &nowhere, &nowhere);
+    return shards.own;
+}
+
+/* Every node has one carrier of the shard, which knows it, and which the others send to. */
+static void find_carriers(const signature_t *signature, int pass, int shard)
+{
+    const topology_t *topology = &job.topologies[0];
+    int carriers = 0;
+    for (int rank = 0; rank < job.size; rank++) {
+        bool carries = shard_of(rank, signature, pass) == shard;
+        assert_int_equal(carries,
+                         stage_peer(pending_stage(0), shard, topology->node_of[rank]) == rank);
+        carriers += carries;
+    }
+    assert_int_equal(carriers, topology->nodes);
+}
+
+/* Each shard has its own symbols: those of its inputs, times its number. */
+static symbol_t run_shard(const signature_t *signature, int pass, int shard)
+{
+    static symbol_t inputs[MOST_RANKS];
+    const topology_t *topology = &job.topologies[0];
+    const stage_t *stage = pending_stage(0);
+    bool broadcast = stage->pattern == CALL_BROADCAST;
+    symbol_t factor = 2 * (symbol_t)shard + 1;
+    find_carriers(signature, pass, shard);
+    memset(inputs, 0, sizeof inputs);
+    for (int rank = 0; rank < job.size; rank++)
+        if (!broadcast || stage_peer(stage, shard, topology->node_of[rank]) == rank)
+            inputs[topology->node_of[rank]] +=
+                factor * job.buffers[rank][broadcast ? USER_OUTPUT : USER_INPUT];
+    outcome_t outcome = simulate(
+        &(experiment_t){stage->algorithm, stage->shape, !broadcast, false, broadcast, inputs});
+    assert_null(outcome.fault);
+    symbol_t result = outcome.outputs[(size_t)stage->shape.root * outcome.blocks];
+    for (int i = 0; stage->pattern != CALL_REDUCE && i < topology->nodes * outcome.blocks; i++)
+        assert_int_equal(outcome.outputs[i], result);
+    free(outcome.outputs);
+    return result;
+}
+
+/* Runs the stage with shards, if all ranks have come to it. */
+static bool run_shards(const signature_t *signature)
+{
+    const stage_t *stage = pending_stage(0);
+    for (int rank = 0; rank < job.size; rank++) {
+        const stage_t *theirs = pending_stage(rank);
+        if (!theirs || theirs->kind != STAGE_SHARDS)
+            return false;
+        assert_ptr_equal(theirs->algorithm, stage->algorithm);
+        assert_memory_equal(&theirs->shape, &stage->shape, sizeof(shape_t));
+        assert_true(theirs->shards == stage->shards && theirs->passes == stage->passes);
+    }
+    symbol_t first = run_shard(signature, 0, 0);
+    for (int shard = 1; shard < stage->shards * (int)min_size(stage->passes, LANES); shard++)
+        assert_int_equal(run_shard(signature, shard / stage->shards, shard),
+                         first * (2 * (symbol_t)shard + 1));
+    for (int rank = 0; rank < job.size; rank++) {
+        if (signature->kind != CALL_REDUCE || rank == signature->root)
+            job.buffers[rank][USER_OUTPUT] = first;
+        job.next_stage[rank]++;
+    }
+    return true;
+}
+
 /* Runs the stage that `rank` is at, if all its members have come that far. */
 static bool run_stage(int rank)
 {
     static symbol_t inputs[MOST_RANKS];
     const stage_t *stage = pending_stage(rank);
-    if (!stage || stage->member != 0)
+    if (!stage || stage->member != 0 || stage->kind == STAGE_SHARDS)
         return false;
     symbol_t sum = 0;
     for (int member = 0; member < stage->shape.size; member++) {
@@ -107,7 +179,7 @@ static void verify_call(const signature_t *signature)
     if (signature->kind == CALL_BROADCAST)
         sum = job.buffers[root][USER_OUTPUT] = job.buffers[root][USER_INPUT];
     for (bool moved = true; moved;) {
-        moved = false;
+        moved = run_shards(signature);
         for (int rank = 0; rank < job.size; rank++)
             moved |= run_stage(rank);
     }
@@ -144,8 +216,40 @@ static void hierarchies_deliver_every_contribution_once(void **state)
     verify_layout(MOST_RANKS, 512);
 }
 
-static plan_t plan_for(int size, int per_node, bool crowded, const settings_t *settings,
-                       signature_t signature)
+/* Each rank's block crosses to each other node once, where a flat ring would take it further. */
+static void a_gathered_block_enters_each_node_once(void **state)
+{
+    (void)state;
+    signature_t allgather = {1 << 20, 0, CALL_ALLGATHER, .dtype = COLL_FLOAT32};
+    for (int size = 3; size <= 40; size++) {
+        place_ranks(size, 2 + size / 6, &(settings_t){0});
+        const topology_t *topology = &job.topologies[0];
+        for (int rank = 0; rank < size; rank++) {
+            select_plan(&job.selectors[rank], &allgather, &job.plans[rank]);
+            job.next_stage[rank] = 0;
+        }
+        const stage_t *stage = pending_stage(0);
+        if (topology->nodes == 1 || topology->most == 1)
+            continue;
+        assert_ptr_equal(stage->algorithm, &ring_allgather);
+        int entered[MOST_RANKS] = {0};
+        for (int shard = 0; shard < topology->most; shard++) {
+            assert_in_range(shard / stage->shards, 0, stage->passes - 1);
+            find_carriers(&allgather, shard / stage->shards, shard);
+            step_t step;
+            for (int node = 0; node < topology->nodes; node++)
+                for (int round = 0; algo_step(stage->algorithm, stage->shape, node, round, &step);
+                     round++)
+                    if (step.to != NOBODY && stage_owner(stage, shard, step.send.first) != NOBODY)
+                        entered[stage_owner(stage, shard, step.send.first)]++;
+        }
+        for (int rank = 0; rank < size; rank++)
+            assert_int_equal(entered[rank], topology->nodes - 1);
+    }
+}
+
+static plan_t plan_on(links_t links, int size, int per_node, bool crowded,
+                      const settings_t *settings, signature_t signature)
 {
     int *leader_of = calloc((size_t)size, sizeof *leader_of);
     assert_non_null(leader_of);
@@ -156,10 +260,49 @@ static plan_t plan_for(int size, int per_node, bool crowded, const settings_t *s
     plan_t plan;
     assert_true(topology_create(&topology, 0, size, leader_of));
     selector_init(&selector, &topology, settings, SLOT_BYTES, crowded);
+    selector.links = links;
     select_plan(&selector, &signature, &plan);
     topology_destroy(&topology);
     free(leader_of);
     return plan;
+}
+
+static plan_t plan_for(int size, int per_node, bool crowded, const settings_t *settings,
+                       signature_t signature)
+{
+    return plan_on((links_t){1, 1, false}, size, per_node, crowded, settings, signature);
+}
+
+/* 400 Gbit/s, for the 20 us that a round takes; and messages that RDMA need not copy. */
+static void the_window_covers_a_fast_link_at_any_node_count(void **state)
+{
+    (void)state;
+    enum { IN_FLIGHT = 400 * 20 * 1000 / 8, ZERO_COPY = 64 * 1024, GIB = 1 << 30 };
+    for (int nodes = 2; nodes <= 512; nodes++) {
+        for (int per_node = 1; per_node <= 8; per_node *= 2) {
+            int size = nodes * per_node;
+            const signature_t calls[] = {
+                {GIB / 4, 0, CALL_ALLREDUCE, .dtype = COLL_FLOAT32},
+                {GIB / 2, 0, CALL_ALLREDUCE, .dtype = COLL_BFLOAT16},
+                {GIB / 4 / size, 0, CALL_ALLGATHER, .dtype = COLL_FLOAT32},
+                {GIB / 4 / size, 0, CALL_REDUCE_SCATTER, .dtype = COLL_FLOAT32}};
+            for (const signature_t *call = calls; call < calls + 4; call++) {
+                plan_t plan =
+                    plan_on((links_t){1, 1, true}, size, per_node, false, &(settings_t){0}, *call);
+                const stage_t *stage = plan.stages;
+                assert_int_equal(plan.stage_count, 1);
+                size_t senders = max_size((size_t)stage->shards, 1);
+                size_t pieces = call->kind == CALL_ALLREDUCE ? senders * (size_t)stage->blocks : 1;
+                size_t message = plan.slice * dtype_partial_bytes(call->dtype) / pieces;
+                size_t waves = divide_up(plan.slices, LANES);
+                size_t window = senders * message * plan.slices / waves;
+                if (message < ZERO_COPY || window < IN_FLIGHT)
+                    fail_msg("%s by %s on %d nodes of %d: %zu in flight, in messages of %zu",
+                             call_traits[call->kind].name, stage->algorithm->name, nodes, per_node,
+                             window, message);
+            }
+        }
+    }
 }
 
 static void check_memory(const plan_t *plan, const signature_t *signature)
@@ -175,7 +318,9 @@ static void check_memory(const plan_t *plan, const signature_t *signature)
         if (!stage->algorithm)
             continue;
         size_t blocks = (size_t)stage->blocks;
-        size_t whole = traits->input_blocks || traits->output_blocks ? bytes * blocks : bytes;
+        size_t whole = traits->input_blocks || traits->output_blocks
+                           ? bytes * blocks
+                           : divide_up(bytes, max_size((size_t)stage->shards, 1));
         bool one_block = stage->algorithm->neighbours_only || signature->kind == CALL_ALLTOALL;
         assert_true((one_block ? round_up(whole / blocks, CACHE_LINE) : whole) <= AREA_BYTES);
     }
@@ -191,7 +336,8 @@ static void no_plan_outgrows_the_scratch_pool(void **state)
             signature_t signature = {1 + (dice >> (28 + trial % 36)), 0, CALL_ALLREDUCE + dice % 8,
                                      .dtype = dice / 8 % 8};
             settings_t settings = {.algo = dice / 64 % 3};
-            plan_t plan = plan_for(sizes[i], 1 + trial % 2, false, &settings, signature);
+            plan_t plan = plan_on((links_t){1 + trial % 5, 1, trial % 3 == 0}, sizes[i],
+                                  1 + trial % 4 % 3, false, &settings, signature);
             check_memory(&plan, &signature);
         }
     }
@@ -228,6 +374,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hierarchies_deliver_every_contribution_once),
+        cmocka_unit_test(a_gathered_block_enters_each_node_once),
+        cmocka_unit_test(the_window_covers_a_fast_link_at_any_node_count),
         cmocka_unit_test(no_plan_outgrows_the_scratch_pool),
         cmocka_unit_test(size_shape_and_settings_choose_the_algorithm),
         cmocka_unit_test(ranks_that_share_cores_keep_to_one_exchange_for_longer),

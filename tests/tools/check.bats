@@ -11,7 +11,7 @@ teardown_file() {
 }
 
 teardown() {
-    on n2 bash -c 'nft flush ruleset; tc qdisc del dev eth0 root 2>/dev/null || true'
+    on n2 bash -c 'nft flush ruleset; for i in 0 1; do tc qdisc del dev eth$i root 2>/dev/null || true; done'
     cluster_reset
 }
 
@@ -36,6 +36,16 @@ ALL_PASS='["variables","master port","allreduce"]'
     assert_matches '1 -> 2 +n2 -> n3 +tcp/eth0 .* [0-2]\.[0-9] MB/s +SLOW'
     assert_matches 'FAILED +links .*rank 1 on n2 to rank 2 on n3'
     assert_contains 'srun --exclude'
+}
+
+@test "ddp-check measures each rail by itself" {
+    on n2 tc qdisc add dev eth1 root tbf rate 20mbit burst 16k latency 100ms
+    run timeout 60 srun -N2 --ddp --ddp-net=eth0,eth1 ddp-check
+    assert_failure
+    assert_matches '^ok +memlock '
+    assert_matches '^ok +rails +none is left out; rank 0 has eth0 eth1$'
+    assert_matches 'FAILED +rail 1 +tcp/eth1: the slowest link, n2 to n1, carries [0-2]\.[0-9] MB/s'
+    assert_matches ' rail 0 +tcp/eth0: '
 }
 
 @test "ddp-check still prints its JSON when another rank's failure ends the step" {

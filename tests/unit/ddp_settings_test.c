@@ -19,9 +19,13 @@ static void options_take_values_as_people_type_them(void **state)
     assert_true(options_set(&options, OPTION_PORT, " 65528\r", &problem));
     assert_int_equal(options.port, 65528);
 
-    const char *nets[][2] = {{"10.1.2.3/16", "10.1.0.0/16"}, {" FD00:0:0::5/64 ", "fd00::/64"},
-                             {"0.0.0.0/0", "0.0.0.0/0"},     {"10.0.0.77/27", "10.0.0.64/27"},
-                             {"bond0.100", "bond0.100"},     {"eth0:1", "eth0:1"}};
+    const char *nets[][2] = {{"10.1.2.3/16", "10.1.0.0/16"},
+                             {" FD00:0:0::5/64 ", "fd00::/64"},
+                             {"0.0.0.0/0", "0.0.0.0/0"},
+                             {"10.0.0.77/27", "10.0.0.64/27"},
+                             {"bond0.100", "bond0.100"},
+                             {"eth0:1", "eth0:1"},
+                             {"ib0, 10.1.2.3/16 ib2,", "ib0,10.1.0.0/16,ib2"}};
     for (size_t i = 0; i < COUNT_OF(nets); i++) {
         assert_true(options_set(&options, OPTION_NET, nets[i][0], &problem));
         assert_string_equal(options.net, nets[i][1]);
@@ -71,12 +75,13 @@ static void site_arguments_take_values_as_people_type_them(void **state)
 
 static void wrong_options_are_named_and_change_nothing(void **state)
 {
-    const char *wrong[OPTION_COUNT][12] = {
+    const char *wrong[OPTION_COUNT][14] = {
         [OPTION_DDP] = {"deepsped", "2", "none", "off,neuron", "neuron;ls", "%n"},
         [OPTION_EXPLAIN] = {"maybe"},
         [OPTION_PORT] = {"", "1023", "65529", "-1", "+2000", "2000x", "0x800", "4294969296"},
         [OPTION_NET] = {"", "10.0.0.1", "10.0.0/24", "10.0.0.256/8", "10.0.0.0/33", "10.0.0.0/",
-                        "fd00::1", "fd00::/129", "fe80::/64", "eth0,eth1", "sixteen-letters0"},
+                        "fd00::1", "fd00::/129", "fe80::/64", "eth0,10.0.0.1", "sixteen-letters0",
+                        " , ", "a,b,c,d,e,f,g,h,i"},
     };
     (void)state;
     for (int id = 0; id < OPTION_COUNT; id++) {

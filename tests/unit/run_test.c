@@ -51,6 +51,7 @@ static void post(ucx_t *ucx, transfer_t *transfer, transfer_t made)
             posted[i].owner != made.peer)
             continue;
         assert_int_equal(from->bytes, to->bytes);
+        assert_int_equal(from->rail, to->rail);
         if (from->bytes)
             memcpy(to->data, from->data, from->bytes);
         from->pending = to->pending = false;
@@ -61,31 +62,32 @@ static void post(ucx_t *ucx, transfer_t *transfer, transfer_t made)
     posted[posted_count++].owner = owner;
 }
 
-void ucx_send(ucx_t *ucx, transfer_t *transfer, int peer, const void *data, size_t bytes,
-              uint64_t tag, bool paced)
+static transfer_t transfer_of(const message_t *message, bool receives)
+{
+    return (transfer_t){.peer = message->peer,
+                        .rail = (int)message->stripe,
+                        .pending = true,
+                        .receives = receives,
+                        .tag = message->tag,
+                        .bytes = message->bytes,
+                        .data = message->data};
+}
+
+void ucx_send(ucx_t *ucx, transfer_t *transfer, const message_t *message, bool paced)
 {
     (void)paced;
-    post(ucx, transfer,
-         (transfer_t){
-             .peer = peer, .pending = true, .tag = tag, .bytes = bytes, .data = (char *)data});
+    post(ucx, transfer, transfer_of(message, false));
 }
 
-void ucx_receive(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes, uint64_t tag)
-{
-    post(ucx, transfer,
-         (transfer_t){.peer = peer,
-                      .pending = true,
-                      .receives = true,
-                      .tag = tag,
-                      .bytes = bytes,
-                      .data = data});
-}
-
-void ucx_receive_or_read(ucx_t *ucx, transfer_t *transfer, int peer, void *data, size_t bytes,
-                         uint64_t tag, reader_t reader)
+void ucx_receive(ucx_t *ucx, transfer_t *transfer, const message_t *message, const reader_t *reader)
 {
     (void)reader;
-    ucx_receive(ucx, transfer, peer, data, bytes, tag);
+    post(ucx, transfer, transfer_of(message, true));
+}
+
+void ucx_release(region_t *region)
+{
+    (void)region;
 }
 
 /* An address may be slow to come. */
@@ -125,11 +127,15 @@ static void open_ranks(int count, const int *leaders)
         assert_true(node_map(&rank->node) && node_hold(&rank->node));
         selector_init(&rank->selector, &rank->topology, &(settings_t){.test_chunk = 64},
                       rank->node.slot_bytes, false);
-        rank->run = (run_t){
-            &rank->selector,  &rank->node,
-            &rank->heap,      {(ucx_t *)&rank->topology.rank, identity, connect_at_times, NULL},
-            rank->sources,    rank->targets,
-            .pool = pools[r], .reducer.ranks = size};
+        rank->run =
+            (run_t){&rank->selector,
+                    &rank->node,
+                    &rank->heap,
+                    {(ucx_t *)&rank->topology.rank, identity, connect_at_times, NULL, false},
+                    rank->sources,
+                    rank->targets,
+                    .pool = pools[r],
+                    .reducer.ranks = size};
         rank->send = rank->ordinary[0];
         rank->recv = rank->ordinary[1];
     }
@@ -195,7 +201,8 @@ static void messages_need_no_buffering_alone_or_between_nodes(void **state)
     check_sum(COUNT, 0, STAGE_MESSAGES);
     close_ranks();
     open_ranks(5, (int[]){0, 1, 0, 1, 4});
-    check_sum(COUNT, 1, STAGE_MESSAGES);
+    check_sum(3, 1, STAGE_MESSAGES);
+    check_sum(COUNT, 0, STAGE_SHARDS);
     close_ranks();
 }
 

@@ -1,8 +1,9 @@
-/* The preflight before a long job: variables, the master port, an allreduce and each link. */
+/* The preflight before a long job: variables, the master port, an allreduce, rails and links. */
 #include "libcoll/base/value.h"
 #include "libcoll/tools/bench/pattern.h"
 #include "libcoll/tools/check/links.h"
 #include "libcoll/tools/check/master.h"
+#include "libcoll/tools/check/rails.h"
 #include "libcoll/tools/check/report.h"
 
 #include <err.h>
@@ -22,7 +23,8 @@ enum {
 static const char usage[] =
     "Usage: srun --ddp ddp-check [OPTION...]\n"
     "Checks that the ranks' variables agree, that all reach the master port and that an\n"
-    "allreduce is right, and measures each link of the ring. It does not test NCCL.\n\n"
+    "allreduce is right, and checks the locked memory, each rail and each link of the ring.\n"
+    "It does not test NCCL.\n\n"
     "      --json               print one JSON object\n"
     "      --timeout DURATION   how long to wait for a rank at the master port (5)\n"
     "  -h, --help, --version\n";
@@ -117,13 +119,20 @@ static bool check_collectives(const identity_t *self, double timeout)
     coll_comm_t *comm;
     if (!library_ok("allreduce", coll_init(&config, &comm)))
         return false;
-    bool even = true;
+    bool good = true;
     bool ok = same_identity(comm, self) && allreduce_is_right(comm, self) &&
-              library_ok("links", links_check(comm, self, &even));
+              library_ok("rails", rails_check_choice(comm, self, &good)) &&
+              library_ok("links", links_check(comm, self, &good));
     if (!ok)
         coll_abort(comm, "a check failed");
+    char *devices = strdup(coll_rails(comm));
+    if (!devices)
+        errx(1, "out of memory");
     coll_status_t status = coll_finalize(comm);
-    return ok && library_ok("links", status) && even;
+    ok = ok && library_ok("links", status) &&
+         library_ok("rails", rails_check_each(devices, &config, self, &good));
+    free(devices);
+    return ok && good;
 }
 
 /* Without --ddp, only Slurm knows the rank. */

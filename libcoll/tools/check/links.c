@@ -1,7 +1,6 @@
 #include "libcoll/tools/check/links.h"
 
 #include "libcoll/base/util.h"
-#include "libcoll/tools/check/report.h"
 
 #include <err.h>
 #include <math.h>
@@ -173,36 +172,65 @@ static void report(const ring_t *ring, int slow)
             slow > MOST_NAMED ? ", ..." : "");
 }
 
+static coll_status_t measure(coll_comm_t *comm, const identity_t *self, ring_t *ring, int *slow)
+{
+    int size = *slow = coll_size(comm);
+    *ring = (ring_t){comm,
+                     coll_rank(comm),
+                     size,
+                     malloc(MOST_BYTES),
+                     calloc(size, sizeof(link_t)),
+                     calloc(size, sizeof(double))};
+    if (!ring->payload || !ring->links || !ring->sorted)
+        errx(1, "out of memory");
+    memset(ring->payload, 1, MOST_BYTES);
+    for (int i = 0; i < size; i++) {
+        ring->links[i] = (link_t){.latency = INFINITY, .node = self->node, .slow = true};
+        memcpy(ring->links[i].host, self->host, sizeof self->host);
+    }
+    coll_status_t status = COLL_OK;
+    for (int attempt = 0; status == COLL_OK && *slow > 0 && attempt < ATTEMPTS; attempt++) {
+        status = measure_suspects(ring);
+        *slow = mark_slow(ring);
+    }
+    return status;
+}
+
+static void free_ring(const ring_t *ring)
+{
+    free(ring->payload);
+    free(ring->links);
+    free(ring->sorted);
+}
+
 coll_status_t links_check(coll_comm_t *comm, const identity_t *self, bool *even)
 {
-    int size = coll_size(comm), slow = size;
-    if (size == 1) {
+    if (coll_size(comm) == 1) {
         report_pass("links", "one rank has none");
         return COLL_OK;
     }
-    ring_t ring = {comm,
-                   coll_rank(comm),
-                   size,
-                   malloc(MOST_BYTES),
-                   calloc(size, sizeof(link_t)),
-                   calloc(size, sizeof(double))};
-    if (!ring.payload || !ring.links || !ring.sorted)
-        errx(1, "out of memory");
-    memset(ring.payload, 1, MOST_BYTES);
-    for (int i = 0; i < size; i++) {
-        ring.links[i] = (link_t){.latency = INFINITY, .node = self->node, .slow = true};
-        memcpy(ring.links[i].host, self->host, sizeof self->host);
-    }
-    coll_status_t status = COLL_OK;
-    for (int attempt = 0; status == COLL_OK && slow > 0 && attempt < ATTEMPTS; attempt++) {
-        status = measure_suspects(&ring);
-        slow = mark_slow(&ring);
-    }
+    ring_t ring;
+    int slow;
+    coll_status_t status = measure(comm, self, &ring, &slow);
     if (status == COLL_OK)
         report(&ring, slow);
-    *even = slow == 0;
-    free(ring.payload);
-    free(ring.links);
-    free(ring.sorted);
+    *even &= slow == 0;
+    free_ring(&ring);
+    return status;
+}
+
+coll_status_t links_find_slowest(coll_comm_t *comm, const identity_t *self, link_t ends[2],
+                                 double *usual)
+{
+    ring_t ring;
+    int slow, slowest = 0;
+    coll_status_t status = measure(comm, self, &ring, &slow);
+    for (int i = 0; i < ring.size; i++)
+        if (ring.links[i].bandwidth < ring.links[slowest].bandwidth)
+            slowest = i;
+    ends[0] = ring.links[slowest];
+    ends[1] = ring.links[slowest + 1 < ring.size ? slowest + 1 : 0];
+    *usual = typical(&ring, inside_node(&ring, slowest), true);
+    free_ring(&ring);
     return status;
 }

@@ -10,7 +10,7 @@
 typedef struct {
     double latency;   /* seconds, one way */
     double bandwidth; /* bytes per second */
-    char transport[64];
+    char transport[160];
     char host[HOST_NAME_MAX + 1];
     uint32_t node;
     bool slow;
