@@ -117,7 +117,7 @@ static message_t message_of(run_t *run, const lane_t *lane, int peer, int sender
 {
     size_t stripe = lane->slice;
     if (lane->stage->shards)
-        stripe += (size_t)(lane->shards.own / run->selector->links.teams);
+        stripe += (size_t)((lane->shards.own - lane->shards.first) / run->selector->links.teams);
     bool pinned = run->route.pins && bytes >= ZERO_COPY_BYTES;
     return (message_t){run->route.ranks[peer],
                        stripe,

@@ -28,8 +28,10 @@ ranks() {
     local guests rank pids=() statuses=() logs=$BATS_TEST_TMPDIR/$RANDOM
     IFS=, read -ra guests <<<"$1"
     shift
-    # UCX 1.13 drops every datagram of Soft-RoCE unless this check is off.
-    local common=(env UCX_UD_VERBS_ETH_DGID_CHECK=n COLL_SECRET=guests COLL_NET=eth0 COLL_TIMEOUT=60
+    # Two checks go wrong on Soft-RoCE: UCX 1.13 drops every datagram, and 1.22 looks up the routes
+    # of all ports on the first one's interface.
+    local common=(env UCX_UD_VERBS_ETH_DGID_CHECK=n ${UCX_PREFIX:+UCX_IB_ROCE_REACHABILITY_MODE=all}
+        COLL_SECRET=guests COLL_NET=eth0 COLL_TIMEOUT=60
         OPENBLAS_NUM_THREADS=1 MASTER_ADDR="10.0.0.${guests[0]#g}" MASTER_PORT=$((10000 + RANDOM % 20000))
         WORLD_SIZE=${#guests[@]} NNODES=2 ${UCX_PREFIX:+"LD_LIBRARY_PATH=$UCX_PREFIX/lib"})
     for rank in "${!guests[@]}"; do
