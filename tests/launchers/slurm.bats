@@ -92,7 +92,7 @@ assert_halves() {
     assert_halves 4096 -N2 "$BUILD/tests/rdma-rank" 4
     assert_contains 'messages to rank 1 use tcp/eth0,tcp/eth1'
     assert_halves 4096 -N2 -n3 "$BUILD/tests/rdma-rank" 4
-    assert_halves 4096 -N2 -n8 "$BUILD/tests/rdma-rank" 8 allgather
+    assert_halves 4096 -N2 --ntasks-per-node=4 "$BUILD/tests/rdma-rank" 8 allgather
     assert_matches 'rank 1: messages to rank 5 use tcp/eth1$'
 }
 
