@@ -18,7 +18,7 @@ test-torch2: all
 
 test-torch-suite: $(LIBCOLL)
 	@PYTHONPATH=$(abspath contrib/torch) LD_LIBRARY_PATH=$(abspath $(BUILD))/lib \
-	    PYTHONDONTWRITEBYTECODE=1 $(torch_python) tests/torch/suite.py $(TESTS)
+	    PYTHONDONTWRITEBYTECODE=1 $(torch_python) tests/torch/suite.py $(TESTS:%='%')
 
 .PHONY: install-library-manual
 install-library: install-library-manual

@@ -1,6 +1,7 @@
 """Runs PyTorch's own distributed_test.py on Gloo and, under TORCH_COLL=1, on coll. It fails if
 coll fails a test that Gloo passes. Arguments are patterns of the tests' names."""
 
+import copy
 import fnmatch
 import json
 import multiprocessing
@@ -29,9 +30,16 @@ def load_tests(on_coll):
                 torch_coll.failed_ranks()  # raises on Gloo
             barrier(self, *arguments, **named)
 
+        def events_of_coll(name, *arguments, **named):
+            """The suite expects "gloo:send" where coll leaves "coll:send"."""
+            events = list(map(copy.copy, find_events(name.replace("gloo:", "coll:"), *arguments,
+                                                     **named)))
+            for event in events:
+                event.name = event.name.replace("coll:", "gloo:")
+            return events
+
         suite.DistributedTest._DistTestBase._barrier = checking_barrier
-        suite.get_profiling_event = lambda name, *rest, **named: find_events(
-            name.replace("gloo:", "coll:"), *rest, **named)
+        suite.get_profiling_event = events_of_coll
 
     class Forked(suite.TestDistBackend, suite.DistributedTest._DistTestBase):
         """Forking spares each rank of each test the import of PyTorch."""
