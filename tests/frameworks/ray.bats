@@ -23,13 +23,21 @@ setup() {
     cd "$BATS_TEST_TMPDIR" || return
 }
 
+teardown() {
+    cluster_reset
+    for node in n1 n2 n3; do
+        on $node sh -c 'rm -rf /var/tmp/ray-*'
+    done
+}
+
 @test "ray.sh gives Ray what Slurm granted, and its tasks no rank" {
     cp "$DRIVER" driver.py
-    PATH=${PYTHON%/*}:$PATH run -0 timeout 200 sbatch -Q --wait -o out -e err -c2 --gres=gpu:3 --mem=2G \
+    PATH=${PYTHON%/*}:$PATH run timeout 280 sbatch -Q --wait -o out -e err -c2 --gres=gpu:3 --mem=2G \
         "$ROOT/examples/sbatch/ray.sh"
     cat err
+    assert_success
     assert_equal "$(sort out)" $'n1 - - 10.77.0.1 2 3 2048\nn2 - - 10.77.0.2 2 3 2048'
-    refute_contains 'ddp: ' "$(<err)"
+    assert_equal "$(grep '^ddp: ' err | grep -v 'Ray timed out as it started')" ''
     assert_nothing_left
 }
 

@@ -141,3 +141,11 @@ void family_end(struct family *family)
         poll(NULL, 0, ENDING_TICK);
     }
 }
+
+void family_renew(struct family *family)
+{
+    family_end(family);
+    witness_start(&family->witness);
+    *family->lost = '\0';
+    family->status = 0;
+}

@@ -36,4 +36,7 @@ void family_take_news(struct family *family);
 /* Ends our descendants, and no other process. */
 void family_end(struct family *family);
 
+/* The same, and then it is as after family_open(). */
+void family_renew(struct family *family);
+
 #endif

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { OUTPUT_SHOWN = 3000, FLAGS_MOST = 20, TOKENS_MAJOR = 2, TOKENS_MINOR = 52 };
+enum { STARTS_MOST = 3 };
 
 struct command {
     size_t count;
@@ -105,6 +106,7 @@ bool node_start_ray(struct node *node, struct problem *problem)
      */
     char turn[FOLDER_SIZE + 8] = "";
     text_append(turn, sizeof turn, "%s/turn", node->folder.path);
+    node->starts++;
     return run(node, command.words, turn, problem);
 }
 
@@ -142,12 +144,35 @@ int node_mourn(struct node *node)
     return family->request ? 128 + family->request : fail_with_logs(node, what, "");
 }
 
+/* A raylet gives its Python agents a fixed 15 s to load, which a busy node or a cold file system
+ * can miss. The next start finds the files in memory. */
+static bool was_only_slow(const struct node *node)
+{
+    char output[OUTPUT_SHOWN];
+    if (node->family.child || !node->family.status || node->starts >= STARTS_MOST ||
+        clock_now() >= node->setup->deadline)
+        return false;
+    read_output(node, output);
+    return strstr(output, "timed out during startup");
+}
+
+static int start_again(struct node *node)
+{
+    struct problem problem;
+    fprintf(stderr, "ddp: notice: %s: Ray timed out as it started, and is started again\n",
+            node->setup->node);
+    family_renew(&node->family);
+    return node_start_ray(node, &problem) ? NODE_GOES_ON : node_fail(node, "%s", problem.text);
+}
+
 int node_check_start(struct node *node)
 {
     const struct family *family = &node->family;
     char what[128] = "", output[OUTPUT_SHOWN];
     if (family->request)
         return 128 + family->request;
+    if (was_only_slow(node))
+        return start_again(node);
     if (*family->lost)
         return node_mourn(node);
     if (!family->child && family->status)

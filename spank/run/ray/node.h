@@ -24,6 +24,7 @@ struct node {
     struct family family;
     struct folder folder;
     int output; /* what Ray's latest command has written */
+    uint32_t starts;
 };
 
 /* These start a command, whose end shows in the family. `ray start` ends once the cluster has

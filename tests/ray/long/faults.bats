@@ -49,6 +49,18 @@ forget_logs() {
     done
 }
 
+@test "a start that Ray itself gives up as slow is made again, three times in all" {
+    for node in n1 n2; do
+        FAULT=$node:slow SLOW=2 capture start -N2 -- ddp-ray sh -c 'pgrep -cf "^sleep 300"; echo ran'
+        assert_lines 0 ran
+        assert_equal "$(grep -c "ddp: notice: $node: Ray timed out" <<<"$stderr")" 2
+    done
+    rm starts.*
+    FAULT=n2:slow SLOW=3 capture start -N2 -- ddp-ray echo ran
+    assert_equal "$status $output" '1 '
+    forget_logs n2
+}
+
 @test "without anyone to end the step, a failure at the start still ends all of it" {
     use ddp-run
     for node in n1 n2; do
