@@ -30,7 +30,7 @@ $(BUILD)/tests/retry_layout_test $(BUILD)/tests/retry_words_test: \
 BENCHMARKS += bench-restart
 bench-restart: plugin
 	@BUILD=$(abspath $(BUILD)) contrib/minicluster/minicluster \
-	    salloc -Q -N3 --no-kill spank/bench/restart-time
+	    salloc -Q -N3 --ntasks-per-node=2 --no-kill spank/bench/restart-time
 
 test-survival: deps-test
 	@$(MAKE) -s $(PARALLEL) all

@@ -186,11 +186,12 @@ uint32_t table_longest_wait(const struct table *table)
     EACH_TASK (table, task) {
         if (task->state != TASK_RUNNING || table_silence(table, task))
             continue;
-        for (const struct entry *entry = task->slots; entry < task->slots + task->slot_count;
-             entry++)
+        for (uint32_t i = 0; i < task->slot_count; i++) {
+            const struct entry *entry = &task->slots[i];
             if (hang_is_waiter(&entry->sample) && entry->sample.activity != ACTIVITY_EXITED &&
                 aged(entry->sample.waited, entry) > longest)
                 longest = aged(entry->sample.waited, entry);
+        }
     }
     return longest;
 }
@@ -220,7 +221,8 @@ static bool add_rows(struct table *table, const struct task *task)
     size_t before = table->row_count;
     bool has_ended = task->end.sample.activity == ACTIVITY_EXITED;
     bool has_failed = has_ended && task->end.sample.status, is_explained = false;
-    for (const struct entry *entry = task->slots; entry < task->slots + task->slot_count; entry++) {
+    for (uint32_t i = 0; i < task->slot_count; i++) {
+        const struct entry *entry = &task->slots[i];
         const struct sample *sample = &entry->sample;
         bool exited = sample->activity == ACTIVITY_EXITED;
         if (!sample->activity || (has_ended && !exited && !table->keeps_stacks))

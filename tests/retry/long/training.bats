@@ -5,6 +5,9 @@
 
 load ../retry
 
+# PyTorch starts seven times in a test, which takes ten minutes on a crowded machine.
+export BATS_TEST_TIMEOUT=${BATS_TEST_TIMEOUT:+900}
+
 teardown_file() {
     :
 }
