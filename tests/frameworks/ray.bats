@@ -8,6 +8,7 @@ load ../ray/ray
 setup_file() {
     PYTHON=$("$ROOT/contrib/deps/conda-env" ray)/bin/python
     export PYTHON DRIVER=$BATS_TEST_DIRNAME/ray_driver.py RAY_USAGE_STATS_REPORT_URL=''
+    export START_TIMEOUT=280 # Ray starts a dozen Pythons on each node
     unset RAY_USAGE_STATS_ENABLED
     ray_cluster_start --gpus 4 --hook 'minicluster link six eth1 "fd00::1:$MINICLUSTER_INDEX/64"'
     for node in n1 n2 n3; do
@@ -25,6 +26,7 @@ setup() {
 
 teardown() {
     cluster_reset
+    cluster_plugstack optional
     for node in n1 n2 n3; do
         on $node sh -c 'rm -rf /var/tmp/ray-*'
     done
