@@ -22,7 +22,7 @@ cluster_start() {
         sleep 0.05
     done
     mkdir "$CLUSTER_COMMANDS"
-    for program in srun sbatch salloc scancel scontrol sinfo squeue sdiag; do
+    for program in srun sbatch salloc scancel scontrol sinfo squeue sdiag ddp-stacks; do
         ln -s "$ROOT/tests/lib/on-login" "$CLUSTER_COMMANDS/$program"
     done
     PATH=$CLUSTER_COMMANDS:$PATH
