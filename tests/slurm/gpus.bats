@@ -107,11 +107,11 @@ setup_file() {
 }
 
 @test "the advice on idle GPUs works when it is followed" {
-    job -w n3 --ntasks=1 --ntasks-per-node=2 --gres=gpu:2 <<<'srun --ddp show DDP_DEVICE'
+    job -w n3 --ntasks=1 --gres=gpu:2 <<<'srun --ddp show DDP_DEVICE'
     assert_said '1 GPU may idle'
     local cure=${stderr#*Give the job }
     # shellcheck disable=SC2086 # flags
-    job -w n3 --ntasks=1 --ntasks-per-node=2 --gres=gpu:2 ${cure%%,*} <<<'srun --ddp show DDP_DEVICE'
+    job -w n3 --ntasks=1 --gres=gpu:2 ${cure%%,*} <<<'srun --ddp show DDP_DEVICE'
     assert_lines 'n3 0' 'n3 1'
     assert_quiet
 }
