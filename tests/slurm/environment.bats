@@ -37,7 +37,8 @@ PYTHONUNBUFFERED RANK WORLD_SIZE"
             ss -Hxa | grep -c slurm-ddp
             minicluster exec login ss -Hltn | wc -l'
 END
-    local clean=(on login env -i PATH="${PATH//$CLUSTER_COMMANDS:/}" SLURM_CONF=/var/spool/minicluster/slurm.conf)
+    local path=${SLURM_PREFIX:+$SLURM_PREFIX/bin:}${PATH//$CLUSTER_COMMANDS:/}
+    local clean=(on login env -i PATH="$path" SLURM_CONF=/var/spool/minicluster/slurm.conf)
     with=$("${clean[@]}" sh probe)
     assert_contains SLURM_PROCID "$with"
     run -0 "${clean[@]}" sh probe --ddp-port=30000 --ddp-explain
@@ -97,7 +98,7 @@ END
         srun --ddp=off -w n1 -N1 -n1 show SLURM_STEP_ID RANK PMIX_RANK SLURM_KILL_BAD_EXIT
 END
     assert_lines 'n1 -' 'n1 1 0' 'n1 2 - - -' 'n1 30008 0' 'n2 30008 1'
-    job -N2 --ddp --export=NONE <<<"srun $ROOT/tests/slurm/show RANK"
+    job -N2 --ddp --export=NONE <<<"${SLURM_PREFIX:+$SLURM_PREFIX/bin/}srun $ROOT/tests/slurm/show RANK"
     assert_lines 'n1 0' 'n2 1'
     capture salloc -N2 --ddp srun show RANK
     assert_lines 'n1 0' 'n2 1'
