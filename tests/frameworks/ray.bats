@@ -58,7 +58,7 @@ teardown() {
 }
 
 @test "two jobs share their nodes, and the end of one leaves the other whole" {
-    sbatch -Q -w n1,n2 --ntasks-per-node=1 -c2 -o first -e first.err --wrap "srun --ddp ddp-ray sh -c \
+    PATH=${PYTHON%/*}:$PATH sbatch -Q -w n1,n2 --ntasks-per-node=1 -c2 -o first -e first.err --wrap "srun --ddp ddp-ray sh -c \
         'echo >up; until [ -e over ]; do sleep 0.2; done; $PYTHON $DRIVER'"
     capture start -w n1,n2 -- ddp-ray "$PYTHON" "$DRIVER" sh -c 'until [ -e up ]; do sleep 0.2; done'
     assert_lines 'n1 - - 10.77.0.1 1 0 500' 'n2 - - 10.77.0.2 1 0 500'
