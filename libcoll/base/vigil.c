@@ -11,8 +11,8 @@ static const double LONGEST_GAP = 0.6;
 
 void vigil_remark(vigil_t *vigil, const char *text)
 {
-    for (size_t i = 0; i < REMARK_BYTES - 1 && (vigil->remark[i] = text[i]); i++)
-        continue;
+    for (size_t i = 0; i < REMARK_BYTES - 1 && (i == 0 || text[i - 1]); i++)
+        vigil->remark[i] = text[i];
 }
 
 bool vigil_overdue(vigil_t *vigil, double now, char *text, size_t size)
