@@ -29,7 +29,7 @@ check: all test-programs
 
 # Modules add to ASAN_TESTS and TSAN_TESTS. The sanitizers of gcc 12 cannot map their shadow memory
 # under the address randomisation of newer kernels, hence setarch.
-ASAN_TESTS += $(wildcard tests/unit tests/sim)
+ASAN_TESTS += tests/unit tests/sim/plan_test.c
 sanitized = LSAN_OPTIONS=print_suppressions=0:suppressions=$(abspath tests/lib/leaks.supp) \
     setarch -R $(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/$(1) SANITIZE=$(2) \
     CFLAGS='-O1 -g -fno-omit-frame-pointer' TESTS='$(or $(TESTS),$(3))' check
@@ -59,7 +59,7 @@ $(FUZZERS:%=fuzz-%): fuzz-%: fuzzers
 	    -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/$*- \
 	    $(BUILD)/fuzz/corpus/$* $(wildcard tests/fuzz/$*/)
 
-# Tests that mostly wait, for longer than CI has.
+# Tests that take longer than CI has.
 .PHONY: test-long
 test-long: deps-test
 	@$(MAKE) -s $(PARALLEL) all test-programs

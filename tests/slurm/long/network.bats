@@ -2,7 +2,7 @@
 # Addresses and interfaces on nodes with awkward names and several networks.
 # shellcheck disable=SC2154 # bats' `run` sets stderr
 
-load steps
+load ../steps
 
 # No name is in any host table but each host's own, which maps to loopback. gpu-a has the training
 # subnet on eth1 beside a decoy, gpu-b has it on ens5, and x.3 lacks it.

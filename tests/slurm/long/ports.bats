@@ -2,7 +2,7 @@
 # The block of ports is free, is this step's alone, and is gone afterwards.
 # shellcheck disable=SC2154 # bats' `run` sets stderr
 
-load steps
+load ../steps
 
 setup_file() {
     cluster_start -N2

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # run_parallel_training.sh. It runs on the cluster's hosts, so that its fixed port is private.
 
-load common
+load ../common
 
 SCRIPT=$BUILD/share/slurm-ddp/run_parallel_training.sh
 
