@@ -1,5 +1,6 @@
 # Random collectives against the serial reference. Small chunks let tiny inputs fill the pipelines.
 
+# shellcheck disable=SC2030,SC2031 # each test has its own environment
 load ranks
 
 @test "1 to 8 and 13 ranks on one node" {

@@ -41,7 +41,7 @@ static void a_way_is_timed_only_once_it_has_warmed_the_cache(void **state)
     contest_t *contest = contest_find(&(contests_t){0}, 1, 3, 2);
     for (int i = 0, before = -1; i < 12; i++) {
         int way = contest_way(contest);
-        contest_record(contest, way != before ? 9 : way == 1 ? 1 : 2);
+        contest_record(contest, way != before ? 9.0f : way == 1 ? 1.0f : 2.0f);
         before = way;
     }
     assert_int_equal(contest->holder, 1);
