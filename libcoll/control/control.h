@@ -65,6 +65,9 @@ const _Atomic unsigned *control_verdicts(const control_t *control);
 void control_add(control_t *control, group_t *group);
 void control_remove(group_t *group);
 
+/* +1 before this rank takes part in making a group, and -1 once that is added or given up. */
+void control_count_forming(control_t *control, int change);
+
 /* Set-up only. Blocks until all have called, a verdict, or the timeout. At most 256 bytes each. */
 coll_status_t control_allgather(control_t *control, const void *mine, size_t bytes, void *all);
 

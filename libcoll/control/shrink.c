@@ -50,7 +50,7 @@ void shrink_answer(control_t *control, channel_t *channel, const ballot_t *their
     if (theirs->verdict.finding.status)
         verdict_give(control, &theirs->verdict, NULL);
     /* It has finalized that communicator instead. */
-    if (mine->stance == STANCE_NOT_YET && control->has_had_groups &&
+    if (mine->stance == STANCE_NOT_YET && control->has_had_groups && !control->forming &&
         !control_find(control, mine->group))
         mine->stance = STANCE_OUT;
     shrink_merge(control, mine, theirs);

@@ -169,6 +169,13 @@ void control_remove(group_t *group)
     pthread_mutex_unlock(&control_lock);
 }
 
+void control_count_forming(control_t *control, int change)
+{
+    pthread_mutex_lock(&control_lock);
+    control->forming += change;
+    pthread_mutex_unlock(&control_lock);
+}
+
 void control_fail(control_t *control, group_t *group, coll_status_t status, const char *text)
 {
     pthread_mutex_lock(&control_lock);

@@ -19,6 +19,7 @@ bool founding_begin(coll_comm_t *parent, bool brings_region, founding_t *own)
     *own = (founding_t){++engine->serial, brings_region ? take_region(world_of(parent)) : 0,
                         parent->timeout};
     engine->forming++;
+    control_count_forming(engine->control, +1);
     engine_unlock(engine);
     return true;
 }
@@ -39,6 +40,7 @@ void founding_end(coll_comm_t *parent, const founding_t *own, const coll_comm_t 
     if (made && own->region && (made->node.rank != 0 || made->node.size == 1))
         world_of(parent)->spare_region = own->region;
     engine->forming--;
+    control_count_forming(engine->control, -1);
     if (engine->p2p.has_strays)
         p2p_drop_strays(engine);
     engine_unlock(engine);

@@ -1,7 +1,9 @@
 /* Many communicators in one world, and which waits can time out. */
 #include "tests/ranks/harness.h"
 
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -312,6 +314,29 @@ static void worlds_of_two_sizes(void)
     }
 }
 
+static void dawdle(int number)
+{
+    (void)number;
+    poll(NULL, 0, 500);
+}
+
+/* Rank 1 is held up inside coll_subgroup, where its control thread hears of the shrink. */
+static void shrunk_while_it_forms(void)
+{
+    MUST(coll_finalize(subgroup(world, (int[]){0, 1}, 2))); /* connects the two */
+    if (rank == 1) {
+        signal(SIGALRM, dawdle);
+        ualarm(100000, 0);
+    } else {
+        usleep(200000);
+    }
+    coll_comm_t *pair = subgroup(world, (int[]){0, 1}, 2), *shrunk;
+    MUST(coll_shrink(pair, &shrunk));
+    CHECK(coll_size(shrunk) == 2, "%d ranks go on", coll_size(shrunk));
+    MUST(coll_finalize(shrunk));
+    EXPECT(COLL_ERR_ABORTED, coll_finalize(pair));
+}
+
 static void a_forked_child_is_refused(void)
 {
     int status;
@@ -337,6 +362,7 @@ int main(int argc, char **argv)
         SCENARIO(a_blocked_thread_stalls_no_other),
         SCENARIO(a_forked_child_is_refused),
         SCENARIO(worlds_of_two_sizes),
+        SCENARIO(shrunk_while_it_forms),
     };
     return run_scenarios(all, LENGTH(all), argc, argv);
 }

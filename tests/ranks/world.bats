@@ -47,6 +47,10 @@ load ranks
     ranks 3 groups worlds_of_two_sizes
 }
 
+@test "a rank that has not yet returned from making a group is not left out of its shrink" {
+    ranks 2 groups shrunk_while_it_forms
+}
+
 @test "messages for a communicator that has ended give their room back" {
     ranks 2 backlog never_received
 }
