@@ -8,6 +8,9 @@
 /* A rank that has not answered for this long is stopped, or beyond a cut. */
 static const double SILENCE = 1;
 
+/* The ends of a cut link would both propose, and split the ranks that reach both. */
+static const double LOWER_END_FIRST = 0.3;
+
 /* The next lower rank usually answers at once, and then no other need be called. */
 static const double HEAD_START = 0.02;
 
@@ -118,11 +121,12 @@ static void advance_call(canvass_t *canvass, ballot_call_t *call)
     }
     error = error ? error : call->channel.error;
     double since = fmax(canvass->turns[call->rank].since, loop_paused_at(canvass->control));
+    double patience = SILENCE + (call->rank < canvass->rank ? LOWER_END_FIRST : 0);
     if (is_shortage(error))
         canvass->shortage = error;
     if (error == ECONNREFUSED || error == EKEYREJECTED || error == EPROTO) {
         conclude(canvass, call, refusals_count(canvass) ? SEEN_GONE : SEEN_SILENT);
-    } else if (clock_seconds() > since + SILENCE) {
+    } else if (clock_seconds() > since + patience) {
         if (!call->connected && !error)
             give_up_host(canvass, call->rank, clock_seconds());
         conclude(canvass, call, SEEN_SILENT);

@@ -109,6 +109,9 @@ static void tune(ucp_config_t *config, const rails_t *rails, int index)
                                                                  : "^sysv,cma,knem,xpmem,posix");
     /* Without this, asking for error handling silently moves local traffic to TCP. */
     prefer(config, "MM_", "ERROR_HANDLING", "y");
+    /* The control tree notices deaths. UCX's own check takes a lane more, and 1.13 aborts if it
+     * closes while a greeting waits there. */
+    prefer(config, "", "KEEPALIVE_INTERVAL", "inf");
     /* These are among the user's devices, if the user has named any. */
     if (devices->names[0])
         ucp_config_modify(config, "NET_DEVICES", devices->names);
