@@ -101,6 +101,17 @@ void channel_send_bulletin(struct channel *channel, const struct bulletin *bulle
     channel_send_line(channel, line);
 }
 
+void channel_send_greeting(struct channel *channel, const char *token, const char *node,
+                           uint32_t task, uint32_t tasks)
+{
+    struct greeting greeting = {.task = task, .tasks = tasks};
+    char line[LINE_SIZE];
+    text_copy(greeting.token, sizeof greeting.token, token);
+    text_copy(greeting.node, sizeof greeting.node, node);
+    greeting_write(&greeting, line);
+    channel_send_line(channel, line);
+}
+
 void channel_send_word(struct channel *channel, enum bulletin_kind kind, uint32_t number)
 {
     channel_send_bulletin(channel, &(struct bulletin){.kind = kind, .number = number});

@@ -29,6 +29,8 @@ void channel_limit_silence(struct channel *channel, int seconds);
 void channel_send_line(struct channel *channel, const char *line);
 void channel_send_bulletin(struct channel *channel, const struct bulletin *bulletin);
 void channel_send_word(struct channel *channel, enum bulletin_kind kind, uint32_t number);
+void channel_send_greeting(struct channel *channel, const char *token, const char *node,
+                           uint32_t task, uint32_t tasks);
 
 /* Returns whether nothing is left in the queue. */
 bool channel_flush(struct channel *channel);

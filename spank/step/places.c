@@ -29,7 +29,7 @@ void places_list_nodes(const struct report *const *nodes, uint32_t count, char *
 }
 
 /* A node's tasks take its ports in the order of their ranks. */
-static bool seat_tasks(const struct report *node, struct place *places, struct problem *problem)
+static bool place_tasks(const struct report *node, struct place *places, struct problem *problem)
 {
     char ranks[sizeof node->rank_list], *rest = ranks;
     text_copy(ranks, sizeof ranks, node->rank_list);
@@ -79,7 +79,7 @@ bool places_list_tasks(const struct report *const *nodes, uint32_t count, char *
         return fail(problem, "out of memory");
     bool listed = true;
     for (uint32_t i = 0; listed && i < count; i++)
-        listed = seat_tasks(nodes[i], places, problem);
+        listed = place_tasks(nodes[i], places, problem);
     listed = listed && write_tasks(places, nodes[0]->world_size, list, problem);
     free(places);
     return listed;

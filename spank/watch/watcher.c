@@ -249,17 +249,6 @@ static _Noreturn void carry_on_blind(void)
     signals_only_wait();
 }
 
-static void greet_hub(const struct watch_orders *orders)
-{
-    struct greeting greeting = {.task = orders->task, .tasks = orders->tasks};
-    char line[LINE_SIZE];
-    text_copy(greeting.token, sizeof greeting.token, orders->token);
-    text_copy(greeting.node, sizeof greeting.node, orders->node);
-    greeting_write(&greeting, line);
-    channel_connect(&self.hub, orders->hub_host, orders->terms.port);
-    channel_send_line(&self.hub, line);
-}
-
 void watcher_run(const struct watch_orders *orders, pid_t hub)
 {
     self.orders = orders;
@@ -273,7 +262,8 @@ void watcher_run(const struct watch_orders *orders, pid_t hub)
     self.witness = signals_start((pid_t)orders->program, self.slurmstepd, &self.rescue);
     if (!(self.ranks = ranks_create(orders, &self.hub)))
         signals_only_wait();
-    greet_hub(orders);
+    channel_connect(&self.hub, orders->hub_host, orders->terms.port);
+    channel_send_greeting(&self.hub, orders->token, orders->node, orders->task, orders->tasks);
     if (orders->terms.fences)
         channel_limit_silence(&self.hub, FENCE_AFTER);
     self.beacon = beacon_open(orders->step);

@@ -12,7 +12,7 @@
 /* A caller that has not greeted yet gives way to a later one. If it is a worker, it calls again. */
 enum { CALLERS = 64, NAMES_SHOWN = 8 };
 
-struct seat {
+struct worker {
     struct channel channel;
     char node[NODE_NAME_SIZE]; /* empty until it has greeted */
     bool has_joined;
@@ -25,7 +25,7 @@ struct roll {
     struct turnout turnout;
     uint32_t count, calls;
     struct pollfd *fds;
-    struct seat seats[]; /* by node rank, and then the callers */
+    struct worker workers[]; /* by node rank, and then the callers */
 };
 
 struct roll *roll_open(const struct setup *setup, struct problem *problem)
@@ -38,7 +38,7 @@ struct roll *roll_open(const struct setup *setup, struct problem *problem)
     int listener = ports_listen(port, port, &port, problem);
     if (listener < 0)
         return NULL;
-    struct roll *roll = calloc(1, sizeof *roll + count * sizeof *roll->seats);
+    struct roll *roll = calloc(1, sizeof *roll + count * sizeof *roll->workers);
     if (!roll || !(roll->fds = calloc(count + 2, sizeof *roll->fds))) {
         free(roll);
         fail(problem, "out of memory");
@@ -48,7 +48,7 @@ struct roll *roll_open(const struct setup *setup, struct problem *problem)
     roll->listener = listener;
     roll->count = count;
     for (uint32_t i = 0; i < count; i++)
-        roll->seats[i].channel.fd = -1;
+        roll->workers[i].channel.fd = -1;
     return roll;
 }
 
@@ -56,8 +56,8 @@ void roll_announce(struct roll *roll, const char *line)
 {
     text_copy(roll->announcement, sizeof roll->announcement, line);
     for (uint32_t i = 1; i < roll->setup->nodes; i++)
-        if (roll->seats[i].channel.fd >= 0)
-            channel_send_line(&roll->seats[i].channel, line);
+        if (roll->workers[i].channel.fd >= 0)
+            channel_send_line(&roll->workers[i].channel, line);
 }
 
 static void hear_caller(struct roll *roll, struct channel *channel)
@@ -66,31 +66,32 @@ static void hear_caller(struct roll *roll, struct channel *channel)
     struct greeting greeting;
     bool has_spoken = channel_receive(channel, line);
     if (has_spoken && greeting_read(line, roll->setup->secret, &greeting) && *greeting.node &&
-        greeting.task && greeting.task < roll->setup->nodes && !*roll->seats[greeting.task].node) {
-        struct seat *seat = &roll->seats[greeting.task];
-        text_copy(seat->node, sizeof seat->node, greeting.node);
-        seat->channel = *channel;
+        greeting.task && greeting.task < roll->setup->nodes &&
+        !*roll->workers[greeting.task].node) {
+        struct worker *worker = &roll->workers[greeting.task];
+        text_copy(worker->node, sizeof worker->node, greeting.node);
+        worker->channel = *channel;
         *channel = (struct channel){.fd = -1};
         roll->turnout.called++;
         if (*roll->announcement)
-            channel_send_line(&seat->channel, roll->announcement);
+            channel_send_line(&worker->channel, roll->announcement);
     } else if (has_spoken || channel->error) {
         channel_close(channel);
     }
 }
 
-static void hear_worker(struct roll *roll, struct seat *seat)
+static void hear_worker(struct roll *roll, struct worker *worker)
 {
     char line[LINE_SIZE];
-    channel_flush(&seat->channel);
-    while (channel_receive(&seat->channel, line)) {
-        if (!seat->has_joined && strcmp(line, WORD_JOINED) == 0) {
-            seat->has_joined = true;
+    channel_flush(&worker->channel);
+    while (channel_receive(&worker->channel, line)) {
+        if (!worker->has_joined && strcmp(line, WORD_JOINED) == 0) {
+            worker->has_joined = true;
             roll->turnout.joined++;
         }
     }
-    if (seat->channel.error) {
-        channel_close(&seat->channel);
+    if (worker->channel.error) {
+        channel_close(&worker->channel);
         roll->turnout.gone++;
     }
 }
@@ -101,7 +102,7 @@ static void accept_callers(struct roll *roll)
                                                      SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;
          i++) {
         struct channel *channel =
-            &roll->seats[roll->setup->nodes + roll->calls++ % CALLERS].channel;
+            &roll->workers[roll->setup->nodes + roll->calls++ % CALLERS].channel;
         channel_close(channel);
         channel_adopt(channel, fd);
         hear_caller(roll, channel);
@@ -112,16 +113,16 @@ void roll_serve(struct roll *roll, int fd)
 {
     struct pollfd *fds = roll->fds, *listener = fds + roll->count;
     for (uint32_t i = 0; i < roll->count; i++)
-        fds[i] =
-            (struct pollfd){roll->seats[i].channel.fd, channel_events(&roll->seats[i].channel), 0};
+        fds[i] = (struct pollfd){roll->workers[i].channel.fd,
+                                 channel_events(&roll->workers[i].channel), 0};
     listener[0] = (struct pollfd){.fd = roll->listener, .events = POLLIN};
     listener[1] = (struct pollfd){.fd = fd, .events = POLLIN};
     poll(fds, roll->count + 2, NODE_TICK);
     for (uint32_t i = 0; i < roll->count; i++) {
         if (fds[i].revents && i < roll->setup->nodes)
-            hear_worker(roll, &roll->seats[i]);
+            hear_worker(roll, &roll->workers[i]);
         else if (fds[i].revents)
-            hear_caller(roll, &roll->seats[i].channel);
+            hear_caller(roll, &roll->workers[i].channel);
     }
     if (listener->revents)
         accept_callers(roll);
@@ -137,11 +138,11 @@ void roll_absent(const struct roll *roll, char *names, size_t size)
     uint32_t absent = 0;
     *names = '\0';
     for (uint32_t i = 1; i < roll->setup->nodes; i++) {
-        const struct seat *seat = &roll->seats[i];
-        if (seat->has_joined || absent++ >= NAMES_SHOWN)
+        const struct worker *worker = &roll->workers[i];
+        if (worker->has_joined || absent++ >= NAMES_SHOWN)
             continue;
-        text_append(names, size, "%s%s", *names ? ", " : "", seat->node);
-        if (!*seat->node)
+        text_append(names, size, "%s%s", *names ? ", " : "", worker->node);
+        if (!*worker->node)
             text_append(names, size, "the node of rank %u", i);
     }
     if (absent > NAMES_SHOWN)

@@ -14,15 +14,10 @@ static struct channel head = {.fd = -1};
 
 static void call_head(const struct setup *setup)
 {
-    struct greeting greeting = {.task = setup->node_rank, .tasks = setup->nodes};
-    char line[LINE_SIZE];
-    text_copy(greeting.token, sizeof greeting.token, setup->secret);
-    text_copy(greeting.node, sizeof greeting.node, setup->node);
-    greeting_write(&greeting, line);
     channel_close(&head);
     channel_connect(&head, setup->head, setup->port + PORT_ROLL);
     channel_limit_silence(&head, SILENCE_MOST);
-    channel_send_line(&head, line);
+    channel_send_greeting(&head, setup->secret, setup->node, setup->node_rank, setup->nodes);
 }
 
 /* Waits a tick at most. Returns whether the head has sent a line. */
