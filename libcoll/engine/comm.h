@@ -35,6 +35,11 @@ struct coll_request {
 
 TAILQ_HEAD(request_list, coll_request);
 
+static inline coll_request_t *request_of_mail(mail_t *mail)
+{
+    return mail ? CONTAINER_OF(mail, coll_request_t, message.mail) : NULL;
+}
+
 /* A thread's wait for a request, blocking or by coll_test. Only a wait can time out. */
 typedef struct wait {
     LIST_ENTRY(wait) entry;

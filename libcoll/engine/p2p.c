@@ -1,49 +1,14 @@
 #include "libcoll/engine/arrival.h"
+#include "libcoll/engine/outbox.h"
 #include "libcoll/engine/queue.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* With its envelope, this much fits one packet of UCX's shared memory. */
-#define WHOLE_BYTES (7 * KIB)
-
-/* In `waiting`, the key of an offered send is its number and this. */
-enum { OFFERED = -2 };
-
-static void run_short(engine_t *engine, const char *text)
+static void on_complete(void *context, void *task)
 {
-    control_fail(engine->control, NULL, COLL_ERR_RESOURCE, text);
-}
-
-static peer_t *peer_of(engine_t *engine, int rank)
-{
-    p2p_t *p2p = &engine->p2p;
-    if (!p2p->peers)
-        p2p->peers = calloc((size_t)p2p->size, sizeof(peer_t *));
-    if (p2p->peers && !p2p->peers[rank] && (p2p->peers[rank] = calloc(1, sizeof(peer_t)))) {
-        p2p->peers[rank]->rank = rank;
-        TAILQ_INIT(&p2p->peers[rank]->outbox);
-    }
-    if (p2p->peers && p2p->peers[rank])
-        return p2p->peers[rank];
-    run_short(engine, "out of memory for messages");
-    return NULL;
-}
-
-static void mark_unserved(p2p_t *p2p, peer_t *peer)
-{
-    if (!peer->unserved)
-        LIST_INSERT_HEAD(&p2p->unserved, peer, entry);
-    peer->unserved = true;
-}
-
-static void wake(void *context, void *owner)
-{
-    p2p_t *p2p = &((engine_t *)context)->p2p;
-    task_t *task = owner;
-    if (!task->ready)
-        TAILQ_INSERT_TAIL(&p2p->ready, task, entry);
-    task->ready = true;
+    engine_t *engine = context;
+    p2p_wake(&engine->p2p, task);
 }
 
 static void unwake(p2p_t *p2p, task_t *task)
@@ -53,21 +18,10 @@ static void unwake(p2p_t *p2p, task_t *task)
     task->ready = false;
 }
 
-static void enqueue(engine_t *engine, message_part_t *part)
+size_t p2p_chunk_bytes(const engine_t *engine, const envelope_t *envelope)
 {
-    peer_t *peer = peer_of(engine, part->peer);
-    if (!peer)
-        return;
-    TAILQ_INSERT_TAIL(&peer->outbox, &part->mail, entry);
-    part->state = MESSAGE_QUEUED;
-    mark_unserved(&engine->p2p, peer);
-}
-
-static void repay(engine_t *engine, const envelope_t *envelope)
-{
-    peer_t *peer = peer_of(engine, envelope->sender);
-    if (peer && (peer->owed += arrival_cost(envelope)) >= engine->p2p.window / 4)
-        mark_unserved(&engine->p2p, peer);
+    return select_message_bytes(fabric_links(&engine->fabric), engine->p2p.chunk_bytes,
+                                envelope_bytes(envelope));
 }
 
 static bool agrees(const coll_request_t *request, const envelope_t *envelope)
@@ -87,21 +41,15 @@ static bool agrees(const coll_request_t *request, const envelope_t *envelope)
     return false;
 }
 
-static size_t chunk_of(const engine_t *engine, const envelope_t *envelope)
-{
-    return select_message_bytes(fabric_links(&engine->fabric), engine->p2p.chunk_bytes,
-                                envelope_bytes(envelope));
-}
-
 static void receive_stream(engine_t *engine, stream_t *stream, task_t *task, void *data,
                            const envelope_t *envelope)
 {
-    stream_start(stream, data, envelope_bytes(envelope), chunk_of(engine, envelope),
+    stream_start(stream, data, envelope_bytes(envelope), p2p_chunk_bytes(engine, envelope),
                  envelope->sender, envelope->number, envelope->sender, false);
     if (!task->is_arrival)
         stream_pin(stream);
     if (stream_advance(stream, engine->fabric.ucx, task) != STUCK)
-        wake(engine, task);
+        p2p_wake(&engine->p2p, task);
 }
 
 /* Gives a receive its message. `data` is all of that, or NULL if its stream is yet to be posted. */
@@ -115,7 +63,7 @@ static void deliver(engine_t *engine, coll_request_t *request, const envelope_t 
     if (envelope->kind == ENVELOPE_OFFER) {
         part->envelope = (envelope_t){.number = envelope->number, .kind = ENVELOPE_ACCEPT};
         receive_stream(engine, &part->stream, &part->task, request->call.recv, envelope);
-        enqueue(engine, part);
+        outbox_add(engine, part);
         return;
     }
     part->state = MESSAGE_UNDER_WAY;
@@ -124,9 +72,9 @@ static void deliver(engine_t *engine, coll_request_t *request, const envelope_t 
     } else {
         if (envelope->count)
             memcpy(request->call.recv, data, envelope_bytes(envelope));
-        wake(engine, &part->task);
+        p2p_wake(&engine->p2p, &part->task);
     }
-    repay(engine, envelope);
+    outbox_repay(engine, envelope);
 }
 
 /* For an arrival that is whole, and can no longer be matched. */
@@ -136,7 +84,7 @@ static void consume(engine_t *engine, arrival_t *arrival)
         arrival->claimant->message.arrival = NULL;
         deliver(engine, arrival->claimant, &arrival->envelope, arrival->data);
     } else {
-        repay(engine, &arrival->envelope);
+        outbox_repay(engine, &arrival->envelope);
     }
     arrival_free(&engine->p2p, arrival);
 }
@@ -153,18 +101,13 @@ static void claim(engine_t *engine, arrival_t *arrival, coll_request_t *request)
         consume(engine, arrival);
 }
 
-static coll_request_t *request_of(mail_t *mail)
-{
-    return mail ? CONTAINER_OF(mail, coll_request_t, message.mail) : NULL;
-}
-
 /* The oldest receive that fits, whether it names the sender or not. */
 static coll_request_t *take_receive(p2p_t *p2p, const envelope_t *envelope)
 {
     mail_key_t key = {envelope->group, envelope->sender, envelope->tag};
-    coll_request_t *named = request_of(mailbox_find(&p2p->waiting, key));
+    coll_request_t *named = request_of_mail(mailbox_find(&p2p->waiting, key));
     key.peer = ANY_RANK;
-    coll_request_t *any = request_of(mailbox_find(&p2p->waiting, key));
+    coll_request_t *any = request_of_mail(mailbox_find(&p2p->waiting, key));
     coll_request_t *request = any && (!named || any->serial < named->serial) ? any : named;
     if (request) {
         mailbox_remove(&p2p->waiting, &request->message.mail);
@@ -191,8 +134,9 @@ static void on_message(engine_t *engine, const envelope_t *envelope, const void 
     bool too_many = envelope->kind == ENVELOPE_OFFER && p2p->offers >= MOST_OFFERS;
     arrival_t *arrival = too_many ? NULL : arrival_create(p2p, envelope, data);
     if (!arrival) {
-        run_short(engine, too_many ? "more than 262144 sends wait for it to start their receives"
-                                   : "out of memory for a message that no receive matches yet");
+        control_fail(engine->control, NULL, COLL_ERR_RESOURCE,
+                     too_many ? "more than 262144 sends wait for it to start their receives"
+                              : "out of memory for a message that no receive matches yet");
         return;
     }
     if (arrival->stream) {
@@ -205,15 +149,6 @@ static void on_message(engine_t *engine, const envelope_t *envelope, const void 
         claim(engine, arrival, NULL);
     else
         p2p->has_strays |= stray;
-}
-
-static void send_stream(engine_t *engine, coll_request_t *request)
-{
-    message_part_t *part = &request->message;
-    stream_start(&part->stream, request->call.send, envelope_bytes(&part->envelope),
-                 chunk_of(engine, &part->envelope), engine->p2p.rank, request->serial, part->peer,
-                 true);
-    stream_pin(&part->stream);
 }
 
 /* Runs inside UCX, so it posts receives, but leaves sending to p2p_advance. */
@@ -229,22 +164,11 @@ static void on_envelope(void *context, const void *header, size_t header_bytes, 
     if (envelope.sender < 0 || envelope.sender >= p2p->size || envelope.dtype > COLL_FLOAT64 ||
         (envelope.kind == ENVELOPE_WHOLE && bytes < envelope_bytes(&envelope)))
         return;
-    peer_t *peer = peer_of(engine, envelope.sender);
-    if (peer)
-        peer->spent -= envelope.credit;
+    outbox_take_credit(engine, &envelope);
     if (envelope.kind <= ENVELOPE_OFFER)
         on_message(engine, &envelope, data);
-    mail_t *offered = envelope.kind == ENVELOPE_ACCEPT
-                          ? mailbox_find(&p2p->waiting, (mail_key_t){envelope.number, OFFERED, 0})
-                          : NULL;
-    if (offered) {
-        coll_request_t *request = request_of(offered);
-        mailbox_remove(&p2p->waiting, offered);
-        send_stream(engine, request);
-        request->message.state = MESSAGE_UNDER_WAY;
-        request->message.throttled = false;
-        wake(engine, &request->message.task);
-    }
+    else if (envelope.kind == ENVELOPE_ACCEPT)
+        outbox_take_acceptance(engine, envelope.number);
 }
 
 void p2p_init(engine_t *engine, int rank, int size, size_t chunk_bytes)
@@ -257,77 +181,7 @@ void p2p_init(engine_t *engine, int rank, int size, size_t chunk_bytes)
     TAILQ_INIT(&p2p->ready);
     mailbox_init(&p2p->waiting);
     mailbox_init(&p2p->arrived);
-    engine->fabric.handlers = (ucx_handlers_t){on_envelope, wake, engine};
-}
-
-static void post_envelope(engine_t *engine, peer_t *peer, envelope_t *envelope,
-                          transfer_t *transfer, const void *data)
-{
-    envelope->sender = engine->p2p.rank;
-    envelope->credit = (uint32_t)peer->owed;
-    peer->owed = 0;
-    ucx_send_envelope(engine->fabric.ucx, transfer, peer->rank, envelope, sizeof *envelope, data,
-                      data ? envelope_bytes(envelope) : 0);
-}
-
-static void choose_protocol(engine_t *engine, peer_t *peer, coll_request_t *request)
-{
-    p2p_t *p2p = &engine->p2p;
-    message_part_t *part = &request->message;
-    envelope_t *envelope = &part->envelope;
-    size_t bytes = envelope_bytes(envelope);
-    envelope->kind = bytes <= min_size(WHOLE_BYTES, p2p->chunk_bytes) ? ENVELOPE_WHOLE
-                     : bytes <= LANES * p2p->chunk_bytes              ? ENVELOPE_EAGER
-                                                                      : ENVELOPE_OFFER;
-    part->throttled = peer->spent + arrival_cost(envelope) > p2p->window;
-    if (part->throttled)
-        envelope->kind = ENVELOPE_OFFER;
-    peer->spent += arrival_cost(envelope);
-    if (envelope->kind == ENVELOPE_EAGER)
-        send_stream(engine, request);
-    if (envelope->kind == ENVELOPE_OFFER) {
-        mailbox_add(&p2p->waiting, &part->mail, (mail_key_t){request->serial, OFFERED, 0});
-        part->state = MESSAGE_LISTED;
-    }
-}
-
-static void serve(engine_t *engine, peer_t *peer)
-{
-    if (!fabric_connect(&engine->fabric, peer->rank))
-        return;
-    for (coll_request_t *request; (request = request_of(TAILQ_FIRST(&peer->outbox)));) {
-        message_part_t *part = &request->message;
-        TAILQ_REMOVE(&peer->outbox, &part->mail, entry);
-        part->state = MESSAGE_UNDER_WAY;
-        if (request->call.signature.kind == CALL_SEND)
-            choose_protocol(engine, peer, request);
-        post_envelope(engine, peer, &part->envelope, &part->envelope_transfer,
-                      part->envelope.kind == ENVELOPE_WHOLE ? request->call.send : NULL);
-        part->envelope_transfer.owner = &part->task;
-        wake(engine, &part->task);
-    }
-    if (peer->owed >= engine->p2p.window / 4) {
-        if (peer->credit_transfer.pending)
-            return;
-        peer->credit.kind = ENVELOPE_CREDIT;
-        post_envelope(engine, peer, &peer->credit, &peer->credit_transfer, NULL);
-    }
-    LIST_REMOVE(peer, entry);
-    peer->unserved = false;
-}
-
-static void start_send(engine_t *engine, coll_request_t *request)
-{
-    const call_t *call = &request->call;
-    message_part_t *part = &request->message;
-    part->envelope = (envelope_t){request->comm->group.id, request->serial,
-                                  call->signature.count,   .rank = request->comm->topology.rank,
-                                  .tag = call->tag,        .dtype = call->signature.dtype};
-    /* A rank that only sends would never see its credit come back. */
-    const peer_t *peer = peer_of(engine, part->peer);
-    if (peer && peer->spent > engine->p2p.window / 2)
-        fabric_progress(&engine->fabric);
-    enqueue(engine, part);
+    engine->fabric.handlers = (ucx_handlers_t){on_envelope, on_complete, engine};
 }
 
 void p2p_start(engine_t *engine, coll_request_t *request)
@@ -345,7 +199,7 @@ void p2p_start(engine_t *engine, coll_request_t *request)
     part->stream.sends = false;
     p2p->pending++;
     if (call->signature.kind == CALL_SEND) {
-        start_send(engine, request);
+        outbox_start_send(engine, request);
         return;
     }
     mail_key_t key = {request->comm->group.id, part->peer, call->tag};
@@ -383,7 +237,7 @@ static bool advance_request(engine_t *engine, coll_request_t *request)
         unwake(&engine->p2p, &part->task);
         queue_complete_message(request);
     } else if (progress == MOVED) {
-        wake(engine, &part->task);
+        p2p_wake(&engine->p2p, &part->task);
     }
     return unawaited;
 }
@@ -391,14 +245,11 @@ static bool advance_request(engine_t *engine, coll_request_t *request)
 bool p2p_advance(engine_t *engine)
 {
     p2p_t *p2p = &engine->p2p;
-    for (peer_t *peer = LIST_FIRST(&p2p->unserved), *next; peer; peer = next) {
-        next = LIST_NEXT(peer, entry);
-        serve(engine, peer);
-    }
+    outbox_serve(engine);
     /* What is woken meanwhile waits for the next pass. */
     bool moved = false;
     task_t end = {0};
-    wake(engine, &end);
+    p2p_wake(&engine->p2p, &end);
     for (task_t *task = NULL; task != &end;) {
         unwake(p2p, task = TAILQ_FIRST(&p2p->ready));
         if (task->is_arrival)

@@ -87,6 +87,17 @@ typedef struct {
     mailbox_t waiting, arrived;
 } p2p_t;
 
+/* The next p2p_advance will look at the task. */
+static inline void p2p_wake(p2p_t *p2p, task_t *task)
+{
+    if (!task->ready)
+        TAILQ_INSERT_TAIL(&p2p->ready, task, entry);
+    task->ready = true;
+}
+
+/* Both ends cut a message's stream alike. */
+size_t p2p_chunk_bytes(const engine_t *engine, const envelope_t *envelope);
+
 void p2p_init(engine_t *engine, int rank, int size, size_t chunk_bytes);
 
 /* Needs the fabric open. */

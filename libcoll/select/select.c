@@ -292,8 +292,8 @@ static void plan_shards(const selector_t *selector, const job_t *job, int shards
                         ? (int)divide_up((size_t)topology->most, (size_t)shards)
                         : 1;
     /* In place, a reduce-scatter's result replaces the block of rank 0. */
-    stage->first_pass = job->has_blocks ? topology_seat_of(topology, 0) / shards : 0;
-    stage->seat = topology_seat_of(topology, topology->rank);
+    stage->first_pass = job->has_blocks ? topology_first_shard(topology, 0) / shards : 0;
+    stage->first_shard = topology_first_shard(topology, topology->rank);
 }
 
 bool select_shares_memory(const selector_t *selector)

@@ -47,7 +47,7 @@ typedef struct {
     const topology_t *topology;
     int shards;             /* at a time: at most the ranks of the smallest node */
     int passes, first_pass; /* pass p has the shards from p * `shards` on */
-    int seat;               /* this rank's */
+    int first_shard;        /* that this rank carries */
 } stage_t;
 
 /* Each slice of the call passes through the stages in order. */

@@ -29,7 +29,7 @@ bool topology_create(topology_t *topology, int rank, int size, const int *leader
                              .position = tables + n,
                              .by_node = tables + 2 * n,
                              .leaders = tables + 3 * n,
-                             .seated = tables + 4 * n,
+                             .carriers = tables + 4 * n,
                              .ends = tables + 5 * n};
 
     /* A counting sort by node. */
@@ -48,31 +48,31 @@ bool topology_create(topology_t *topology, int rank, int size, const int *leader
         topology->by_node[topology->position[r]] = r;
     }
     topology->local_rank = topology_local_rank(topology, rank);
-    memcpy(topology->seated, topology->by_node, n * sizeof *tables);
+    memcpy(topology->carriers, topology->by_node, n * sizeof *tables);
     count_ranks(topology);
     return true;
 }
 
-void topology_seat(topology_t *topology, const int *team_of, int teams)
+void topology_order_carriers(topology_t *topology, const int *team_of, int teams)
 {
-    int *seat = topology->seated;
+    int *next = topology->carriers;
     for (int node = 0; node < topology->nodes; node++) {
         int size = topology_node_size(topology, node);
         const int *ranks = topology->by_node + topology->ends[node] - size;
-        for (int turn = 0; seat < topology->seated + topology->ends[node]; turn++)
+        for (int turn = 0; next < topology->carriers + topology->ends[node]; turn++)
             for (int team = 0; team < teams; team++)
                 for (int i = 0, passed = 0; i < size && passed <= turn; i++)
                     if (team_of[ranks[i]] == team && passed++ == turn)
-                        *seat++ = ranks[i];
+                        *next++ = ranks[i];
     }
 }
 
-int topology_seat_of(const topology_t *topology, int rank)
+int topology_first_shard(const topology_t *topology, int rank)
 {
-    int seat = 0;
-    while (topology_carrier(topology, topology->node_of[rank], seat) != rank)
-        seat++;
-    return seat;
+    int shard = 0;
+    while (topology_carrier(topology, topology->node_of[rank], shard) != rank)
+        shard++;
+    return shard;
 }
 
 void topology_destroy(topology_t *topology)

@@ -12,7 +12,8 @@ static void choose_shards(shards_t *shards, const stage_t *stage, int pass)
     shards->count = stage->shards;
     if (has_blocks(shards) && shards->first + shards->count > topology->most)
         shards->count = topology->most - shards->first;
-    int size = topology->local_size, index = (stage->seat + size - shards->first % size) % size;
+    int size = topology->local_size,
+        index = (stage->first_shard + size - shards->first % size) % size;
     shards->own = index < shards->count ? shards->first + index : NOBODY;
 }
 

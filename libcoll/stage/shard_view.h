@@ -1,6 +1,6 @@
 /*
  * How one pass cuts a slice into shards. With a count per rank, shard s is the blocks of the ranks
- * in seat s, node after node. Otherwise it is one stretch of the slice. Pure.
+ * that carry it, node after node. Otherwise it is one stretch of the slice. Pure.
  */
 #ifndef COLL_STAGE_SHARD_VIEW_H
 #define COLL_STAGE_SHARD_VIEW_H

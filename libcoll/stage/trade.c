@@ -141,7 +141,7 @@ static void collect(run_t *run, lane_t *lane)
     } else if (stage->pattern != CALL_REDUCE || stage->topology->rank == stage->root_rank) {
         /* Starting at different shards keeps the readers out of each other's way. */
         for (int i = 0; i < shards->count; i++) {
-            int shard = shards->first + (stage->seat + i) % shards->count;
+            int shard = shards->first + (stage->first_shard + i) % shards->count;
             if (shard != shards->own)
                 take(run, lane, shard);
         }

@@ -21,7 +21,7 @@ static bool create_topology(const world_t *world, const comm_spec_t *spec, topol
     for (int rank = 0; rails->teams > 1 && rank < spec->size; rank++)
         leader_of[rank] = rails->team_of[spec->members[rank].rank];
     if (made && rails->teams > 1)
-        topology_seat(topology, leader_of, rails->teams);
+        topology_order_carriers(topology, leader_of, rails->teams);
     free(leader_of);
     return made;
 }

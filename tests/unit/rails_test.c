@@ -89,7 +89,7 @@ static void a_shard_stays_in_one_team_on_uneven_nodes(void **state)
     topology_t topology;
     assert_true(topology_create(&topology, 0, 6, (int[]){0, 1, 0, 0, 0, 1}));
     assert_true(topology.fewest == 2 && topology.most == 4 && topology.common == 2);
-    topology_seat(&topology, team_of, 2);
+    topology_order_carriers(&topology, team_of, 2);
     for (int shard = 0; shard < 4; shard++)
         for (int node = 0; node < 2; node++)
             assert_int_equal(team_of[topology_carrier(&topology, node, shard)], shard % 2);
