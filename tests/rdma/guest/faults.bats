@@ -60,7 +60,9 @@ black_hole() {
 }
 
 @test "a link that goes down in a call ends all ranks, and those that UCX spares name one" {
-    { wait_until 100 grep -qs ready "$GUESTS"/job.*.out && sleep 3 && on g2 'ip link set eth2 down'; } 3>&- &
+    # The guest keeps what it writes in its cache, so it must look itself.
+    on g2 "timeout 100 sh -c 'until grep -qs ready $GUESTS/job.*.out; do sleep 1; done' &&
+        sleep 3 && ip link set eth2 down" 3>&- &
     run ranks g1,g2,g1 COLL_TIMEOUT=20 "$RANK_PROGRAM" call=allreduce count=500000 calls=100000
     assert_matches '^rank . failed .*rank . \(g.\)'
     assert_matches '^statuses:( 1| 134)+$'
