@@ -2,13 +2,14 @@
 
 #include "spank/slurm/invocation.h"
 
-#include <elf.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -58,27 +59,22 @@ static int find_program(char *path, char *const *words, int first, const char *f
     return 0;
 }
 
-static bool is_elf(const char *path)
+/*
+ * As ldd does, whose shell would add 15 ms to every step. The loader follows libraries' own needs,
+ * and names those that only the nodes have. Returns 0 if it cannot be started.
+ */
+static pid_t ask_loader(const char *option, const char *path, int output)
 {
-    char magic[SELFMAG];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool elf = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    close(fd);
-    return elf;
-}
-
-/* ldd follows libraries' own needs, and names those that only the nodes have. Returns 0 if it
- * cannot be started. */
-static pid_t start_ldd(const char *path, int output)
-{
-    /* Not BASH_ENV or LD_PRELOAD, which would run the user's code. */
-    char *environment[2] = {NULL};
+    /* Not LD_PRELOAD or LD_AUDIT, which would run the user's code. */
+    char *environment[3] = {"LD_TRACE_LOADED_OBJECTS=1"};
     for (char **entry = environ; *entry; entry++)
         if (text_starts_with(*entry, "LD_LIBRARY_PATH="))
-            environment[0] = *entry;
-    char *words[] = {"/usr/bin/ldd", "--", (char *)path, NULL};
+            environment[1] = *entry;
+    Dl_info loader;
+    if (!dladdr((void *)getauxval(AT_BASE), &loader)) // NOLINT(performance-no-int-to-ptr)
+        return 0;
+    char *words[] = {(char *)loader.dli_fname, (char *)(option ? option : path),
+                     option ? (char *)path : NULL, NULL};
     posix_spawn_file_actions_t actions;
     pid_t child;
     posix_spawn_file_actions_init(&actions);
@@ -87,6 +83,14 @@ static pid_t start_ldd(const char *path, int output)
     int error = posix_spawn(&child, words[0], &actions, NULL, words, environment);
     posix_spawn_file_actions_destroy(&actions);
     return error ? 0 : child;
+}
+
+/* Old loaders crash when asked to list any other file's libraries. */
+static bool is_dynamic(const char *path, int output)
+{
+    int status = -1;
+    pid_t child = ask_loader("--verify", path, output);
+    return child && waitpid(child, &status, 0) == child && status == 0;
 }
 
 /* The soname of MPICH, MVAPICH and Intel MPI. One that only the nodes have may need libpmix, and
@@ -100,9 +104,9 @@ static bool is_plain_mpich(const char *line)
 static enum pmi judge_libraries(const char *path)
 {
     int ends[2];
-    if (!is_elf(path) || pipe2(ends, O_CLOEXEC) != 0)
+    if (pipe2(ends, O_CLOEXEC) != 0)
         return PMI_NONE;
-    pid_t child = start_ldd(path, ends[1]);
+    pid_t child = is_dynamic(path, ends[1]) ? ask_loader(NULL, path, ends[1]) : 0;
     close(ends[1]);
     FILE *listing = fdopen(ends[0], "r");
     bool found = false, mpich = false, pmix = false;

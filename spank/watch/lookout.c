@@ -29,6 +29,7 @@ struct badge {
 };
 
 struct walk {
+    struct lookout *lookout;
     const struct watch_orders *orders;
     struct doings doings;
     pid_t launcher;
@@ -121,16 +122,34 @@ static void take_launcher(struct walk *walk, pid_t process, pid_t outer,
         launch_leaves_meeting_to_variables(launch) && port && ours && !strcmp(port, ours);
 }
 
+/* Reading PyTorch's maps takes the kernel milliseconds, so only after libraries have come or gone.
+ */
+static const struct libraries *libraries_of(struct lookout *lookout, pid_t process,
+                                            const struct surroundings *own)
+{
+    struct libraries *known = &lookout->libraries[(size_t)process % COUNT_OF(lookout->libraries)];
+    uint64_t size = process_status(process, "VmLib", 10);
+    if (known->process == process && known->size == size)
+        return known;
+    size_t length;
+    char *maps = process_read_all(process, "maps", &length);
+    *known = (struct libraries){0};
+    if (maps)
+        *known = (struct libraries){process, size, notices_signs(&(struct loaded){maps, own}),
+                                    strstr(maps, "/libtorch")};
+    free(maps);
+    return known;
+}
+
 /* Returns whether it is a rank of the task's own, or one that a script has given a RANK. */
 static bool take_plain_process(struct walk *walk, pid_t process, const struct surroundings *own,
                                struct badge badge)
 {
-    size_t length;
-    char *maps = walk->orders->tasks > 1 ? process_read_all(process, "maps", &length) : NULL;
-    bool trains = maps && strstr(maps, "/libtorch");
-    if (maps)
-        walk->doings.signs |= notices_signs(&(struct loaded){maps, own});
-    free(maps);
+    if (walk->orders->tasks == 1)
+        return false;
+    const struct libraries *libraries = libraries_of(walk->lookout, process, own);
+    bool trains = libraries->has_torch;
+    walk->doings.signs |= libraries->signs;
     if (trains && !walk->launcher &&
         (badge.rank != walk->orders->task || badge.world_size != walk->orders->tasks) &&
         !(walk->doings.workers && badge.rank == walk->doings.first_rank))
@@ -217,7 +236,7 @@ void lookout_tick(struct lookout *lookout, const struct watch_orders *orders, st
 {
     if (++lookout->ticks > EAGER_TICKS && lookout->ticks % LATER_PERIOD && !lookout->is_pending)
         return;
-    struct walk walk = {.orders = orders};
+    struct walk walk = {.lookout = lookout, .orders = orders};
     struct badge badge = {orders->task, orders->tasks, UINT32_MAX, UINT32_MAX};
     visit(&walk, (pid_t)orders->program, 0, badge, false, 0);
     /* Several at once may meet each other, which one line for the task cannot tell. */

@@ -7,7 +7,16 @@
 #include "spank/step/watch_orders.h"
 
 /* Starts as zeros. */
+/* What a process's maps have shown. */
+struct libraries {
+    pid_t process;
+    uint64_t size; /* of their code, which tells of a change */
+    uint32_t signs;
+    bool has_torch;
+};
+
 struct lookout {
+    struct libraries libraries[64]; /* by process id */
     uint32_t ticks;
     pid_t launcher;
     uint64_t launcher_cpu;
