@@ -99,3 +99,13 @@ END
     on n2 mv "$folder.away" "$folder"
     assert_matches '^0n2 0n2 [1-9][0-9]*$' "$(xargs <results)"
 }
+
+@test "asking for a program's libraries runs none of it" {
+    echo '#include <stdio.h>
+        int main(void) { return fputs("ran\n", fopen("runs", "a")) < 0; }' >note.c
+    for form in -static -static-pie -pie; do
+        cc "$form" -o note note.c
+        srun --ddp ./note
+    done
+    assert_equal "$(xargs <runs)" 'ran ran ran'
+}
