@@ -34,6 +34,7 @@ typedef void kernel_t(const pass_t *pass);
 typedef struct {
     kernel_t *reduce[COLL_FLOAT64 + 1][ACTIONS];
     void (*stream_copy)(char *out, const char *source, size_t bytes);
+    void (*cold_copy)(char *out, const char *source, size_t bytes);
 } kernels_t;
 
 extern const kernels_t portable_kernels, avx2_kernels, avx512_kernels;

@@ -203,16 +203,26 @@ INLINE void run(coll_dtype_t dtype, action_t action, const pass_t *shared)
     steps(dtype, action, STEP_ONE, &pass, index, pass.count);
 }
 
-static TARGET void stream_copy(char *out, const char *source, size_t bytes)
+INLINE void copy_ahead(char *out, const char *source, size_t bytes, bool streaming)
 {
     size_t done = min_size(bytes, -(uintptr_t)out % CACHE_LINE);
     memcpy(out, source, done);
     for (; done + VECTOR_BYTES <= bytes; done += VECTOR_BYTES) {
         if (done + READ_AHEAD_BYTES < bytes)
             __builtin_prefetch(source + done + READ_AHEAD_BYTES, 0, 2);
-        stream(out + done, load_bits(source + done, VECTOR_BYTES));
+        store_bits(out + done, load_bits(source + done, VECTOR_BYTES), VECTOR_BYTES, streaming);
     }
     memcpy(out + done, source + done, bytes - done);
+}
+
+static TARGET void stream_copy(char *out, const char *source, size_t bytes)
+{
+    copy_ahead(out, source, bytes, true);
+}
+
+static TARGET void cold_copy(char *out, const char *source, size_t bytes)
+{
+    copy_ahead(out, source, bytes, false);
 }
 
 /* clang-format off */
@@ -230,5 +240,5 @@ static TARGET void stream_copy(char *out, const char *source, size_t bytes)
 
 FOR_KERNELS(DEFINE_KERNEL)
 
-const kernels_t KERNELS = {.reduce = {FOR_KERNELS(LIST_KERNEL)}, .stream_copy = stream_copy};
+const kernels_t KERNELS = {{FOR_KERNELS(LIST_KERNEL)}, stream_copy, cold_copy};
 /* clang-format on */

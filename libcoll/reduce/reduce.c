@@ -167,3 +167,9 @@ void reduce_stream_copy(simd_level_t level, void *out, const void *source, size_
     levels[level]->stream_copy(out, source, bytes);
     fence();
 }
+
+void reduce_cold_copy(simd_level_t level, void *out, const void *source, size_t bytes)
+{
+    if (bytes)
+        levels[level]->cold_copy(out, source, bytes);
+}

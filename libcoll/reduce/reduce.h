@@ -50,4 +50,7 @@ void reduce_many(const reducer_t *reducer, void *const *outs, int out_count,
 /* memcpy that bypasses the cache where the processor can, and fences. */
 void reduce_stream_copy(simd_level_t level, void *out, const void *source, size_t bytes);
 
+/* memcpy that asks early for a source that is in no cache. */
+void reduce_cold_copy(simd_level_t level, void *out, const void *source, size_t bytes);
+
 #endif

@@ -152,7 +152,7 @@ static bool second_exchange_pays(const selector_t *selector, size_t bytes)
 {
     size_t ranks = (size_t)selector->topology->size;
     size_t worth = min_size(2 * HAND_OVER_BYTES, selector->slot_bytes);
-    return ranks > 2 && bytes > min_size(worth, (selector->crowded ? 4 : 1) * worth / (ranks - 2));
+    return ranks > 2 && bytes > (selector->crowded ? 3 : 1) * worth / (ranks - 2);
 }
 
 static void plan_node(const selector_t *selector, const job_t *job, plan_t *plan)

@@ -2,8 +2,7 @@
 
 #include <stdbool.h>
 
-/* At the longest rest, rivals that take twice the time cost 1.5%. */
-enum { MOST_WAYS = 8, LONGEST_REST = 64, REST_GROWTH = 8, WINS_NEEDED = 2 };
+enum { MOST_WAYS = 8, REST_GROWTH = 8, WINS_NEEDED = 2 };
 #define CLEAR_WIN 0.95f
 
 /* True if that has begun a new round of all rivals. */
@@ -18,14 +17,20 @@ static bool next_rival(contest_t *contest)
     return contest->rival <= before;
 }
 
-contest_t *contest_find(contests_t *contests, unsigned key, unsigned ways, int calls)
+contest_t *contest_find(contests_t *contests, unsigned key, unsigned ways, int calls,
+                        int longest_rest)
 {
     for (contest_t *contest = contests->at; contest < contests->at + CONTESTS; contest++)
         if (contest->key == key && contest->ways == ways && contest->calls == calls)
             return contest;
     contest_t *contest = &contests->at[contests->oldest++ % CONTESTS];
     /* The first call also pays for page faults. */
-    *contest = (contest_t){(uint16_t)key, (uint8_t)ways, (uint8_t)calls, .rest = 1, .left = 2};
+    *contest = (contest_t){(uint16_t)key,
+                           (uint8_t)ways,
+                           (uint8_t)calls,
+                           .rest = 1,
+                           .longest_rest = (uint8_t)longest_rest,
+                           .left = 2};
     next_rival(contest);
     return contest;
 }
@@ -41,7 +46,7 @@ void contest_record(contest_t *contest, float cost)
         contest->holder = contest->rival;
         contest->wins = 0;
     }
-    if (contest->wins == 0 && next_rival(contest) && contest->rest < LONGEST_REST)
+    if (contest->wins == 0 && next_rival(contest) && contest->rest < contest->longest_rest)
         contest->rest *= REST_GROWTH;
     contest->left = (int16_t)(contest->calls * (contest->wins ? 1 : contest->rest));
 }

@@ -13,8 +13,8 @@ typedef struct {
     uint8_t ways;  /* a bit for each; way 0 holds at first */
     uint8_t calls; /* in a turn, of which only the last is timed */
     uint8_t holder, rival, wins;
-    uint8_t rest; /* the holder's turns between rivals */
-    int16_t left; /* calls until the rival's turn; not above 0 during it */
+    uint8_t rest, longest_rest; /* the holder's turns between rivals */
+    int16_t left;               /* calls until the rival's turn; not above 0 during it */
     float to_beat;
 } contest_t;
 
@@ -26,7 +26,8 @@ typedef struct {
 } contests_t;
 
 /* The contest with this key, these ways and turns. A new one replaces the oldest. */
-contest_t *contest_find(contests_t *contests, unsigned key, unsigned ways, int calls);
+contest_t *contest_find(contests_t *contests, unsigned key, unsigned ways, int calls,
+                        int longest_rest);
 
 static inline int contest_way(const contest_t *contest)
 {

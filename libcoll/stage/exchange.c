@@ -99,11 +99,7 @@ static void post(run_t *run, lane_t *lane)
     for (int i = 1; lane->piece && has_readers && contributes(stage, me) && i <= (int)pieces; i++) {
         int receiver = me + i < size ? me + i : me + i - size;
         size_t bytes = lane_piece(lane, INPUT, block_between(stage, me, receiver, INPUT)) * element;
-        char *piece = posted_for(run, lane, me, receiver);
-        if (run->streams_slots)
-            reduce_stream_copy(run->reducer.level, piece, own_input(lane, receiver), bytes);
-        else
-            stage_copy(piece, own_input(lane, receiver), bytes);
+        stage_fill(run, posted_for(run, lane, me, receiver), own_input(lane, receiver), bytes);
     }
     slot_publish(node, node_slot(node, lane->index, me),
                  node_token(node, lane->index, run->stamp, 0));

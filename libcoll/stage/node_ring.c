@@ -37,7 +37,7 @@ static void fill(run_t *run, lane_t *lane, int block)
     const view_t *view = &lane->view;
     lane->piece = min_size(view->block - lane->done,
                            run->node->slot_bytes / dtype_partial_bytes(run->reducer.dtype));
-    stage_copy(filled_data(run, lane, block), view_at(view, INPUT, block, lane->done),
+    stage_fill(run, filled_data(run, lane, block), view_at(view, INPUT, block, lane->done),
                lane_piece(lane, INPUT, block) * view->areas[INPUT].element);
     slot_publish(run->node, slot_of(run->node, lane, block), token_at(run, lane, 1));
 }

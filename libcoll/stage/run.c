@@ -120,6 +120,8 @@ static void leave_stage(run_t *run, lane_t *lane)
     if (lane->stage + 1 < run->plan->stages + run->plan->stage_count) {
         enter_stage(run, lane, lane->stage + 1);
     } else if ((lane->slice += LANES) < run->plan->slices) {
+        if (run->follows_way)
+            ways_begin_slice(run, lane->slice);
         enter_stage(run, lane, run->plan->stages);
     } else {
         lane->stage = NULL;

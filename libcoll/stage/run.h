@@ -55,6 +55,7 @@ typedef enum {
     WAY_USUAL,
     WAY_OTHER_STORES,   /* stream the output where the cache's size says not to, and the reverse */
     WAY_STREAMED_SLOTS, /* hand data over through memory, rather than from cache to cache */
+    WAY_READ_AHEAD,     /* fill the slots with a loop that prefetches, rather than with memcpy */
     WAY_PULL,           /* a direct allreduce that stores into no peer's output */
     WAY_SLOTS,          /* treat shared buffers as ordinary ones */
 } way_t;
@@ -63,6 +64,7 @@ typedef struct {
     contest_t *contest; /* NULL unless this call is in one */
     size_t bytes;
     double since; /* 0 until all ranks have arrived */
+    bool by_stints;
 } trial_t;
 
 /* The way to the other ranks by messages. */
@@ -92,8 +94,8 @@ typedef struct {
     buffers_t buffers; /* as the current plan sees it */
     reducer_t reducer;
     bool reduces;
-    bool streams; /* the output is too large to keep in the cache */
-    bool streams_slots;
+    bool outgrows_cache;
+    bool streams;     /* the output bypasses the cache */
     bool heap_in_use; /* equal on all ranks at the same point in the order of calls */
 
     /* An uneven all-to-all that finds a count other than it expects says so here, and stalls. */
@@ -115,7 +117,8 @@ typedef struct {
     uint64_t traced[32];
     region_t regions[2 + AREAS]; /* the output, the input, and the pool's areas of each kind */
 
-    way_t way; /* of the direct stage */
+    way_t way;
+    bool follows_way; /* of the first local rank, which may change it with each slice */
     trial_t direct, slots;
     contests_t contests;
 } run_t;

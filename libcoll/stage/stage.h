@@ -41,6 +41,7 @@ void exchange_collect(run_t *run, const lane_t *lane);
 void ways_reset(run_t *run);
 way_t ways_propose_direct(run_t *run);
 void ways_choose_for_slots(run_t *run);
+void ways_begin_slice(run_t *run, size_t slice);
 void ways_take(run_t *run, way_t way);
 void ways_record(trial_t *trial);
 
@@ -70,6 +71,16 @@ static inline void stage_copy(void *to, const void *from, size_t bytes)
 {
     if (bytes && to != from)
         memcpy(to, from, bytes);
+}
+
+static inline void stage_fill(const run_t *run, void *slot, const void *from, size_t bytes)
+{
+    if (run->way == WAY_STREAMED_SLOTS)
+        reduce_stream_copy(run->reducer.level, slot, from, bytes);
+    else if (run->way == WAY_READ_AHEAD)
+        reduce_cold_copy(run->reducer.level, slot, from, bytes);
+    else
+        stage_copy(slot, from, bytes);
 }
 
 /* Only a last stage streams: an earlier one's output is about to be read. */

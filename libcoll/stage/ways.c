@@ -5,6 +5,15 @@
  */
 #include "libcoll/stage/stage.h"
 
+/*
+ * A call that the cache cannot hold is timed in stints of this many slices. It then follows the
+ * machine's changes as they come, and a slow rival costs it little.
+ */
+enum { STINT_SLICES = 2 * LANES };
+
+/* A rival that takes twice the time costs calls 1.5%. Those of stints take at most 1.4 times. */
+enum { CALLS_REST = 64, STINTS_REST = 8 };
+
 static size_t bytes_touched(const run_t *run)
 {
     const buffers_t *buffers = &run->buffers;
@@ -17,14 +26,19 @@ static size_t bytes_touched(const run_t *run)
     return signature->count * dtype_bytes(signature->dtype) * blocks;
 }
 
-void ways_reset(run_t *run)
+/* In place, the lines are in the cache already. */
+static bool outgrows_cache(const run_t *run)
 {
     const buffers_t *buffers = &run->buffers;
-    /* In place, the lines are in the cache already. */
-    run->streams =
-        (buffers->send != buffers->recv || call_traits[buffers->signature->kind].from_root) &&
-        bytes_touched(run) > run->node->cache_share;
-    run->streams_slots = false;
+    return (buffers->send != buffers->recv || call_traits[buffers->signature->kind].from_root) &&
+           bytes_touched(run) > run->node->cache_share;
+}
+
+void ways_reset(run_t *run)
+{
+    run->streams = run->outgrows_cache = outgrows_cache(run);
+    run->way = WAY_USUAL;
+    run->follows_way = false;
 }
 
 /* Below this, streaming might win the call, but the caller would lose more when it reads. */
@@ -33,16 +47,15 @@ static bool strains_cache(const run_t *run)
     return bytes_touched(run) > run->node->cache_share / 4;
 }
 
-static way_t enter(run_t *run, trial_t *trial, unsigned ways)
+static way_t enter(run_t *run, trial_t *trial, unsigned ways, int calls)
 {
     const signature_t *signature = run->buffers.signature;
     trial->bytes = signature->count * dtype_bytes(signature->dtype);
     unsigned size_class = (unsigned)__builtin_clzll(trial->bytes | 1);
-    unsigned key =
-        (signature->kind + 1U) << 8 | size_class << 2 | (trial == &run->direct) << 1 | run->streams;
-    /* Where the buffers fit in the cache, a way's first call finds them as another left them. */
-    int calls = bytes_touched(run) / 4 > run->node->cache_share ? 1 : 2;
-    trial->contest = contest_find(&run->contests, key, 1 << WAY_USUAL | ways, calls);
+    unsigned key = (signature->kind + 1U) << 9 | size_class << 3 | trial->by_stints << 2 |
+                   (trial == &run->direct) << 1 | run->outgrows_cache;
+    trial->contest = contest_find(&run->contests, key, 1 << WAY_USUAL | ways, calls,
+                                  trial->by_stints ? STINTS_REST : CALLS_REST);
     trial->since = 0;
     return contest_way(trial->contest);
 }
@@ -54,27 +67,64 @@ way_t ways_propose_direct(run_t *run)
     bool pulls = run->buffers.signature->kind == CALL_ALLREDUCE;
     unsigned ways =
         strains_cache(run) << WAY_OTHER_STORES | pulls << WAY_PULL | same_order << WAY_SLOTS;
-    return ways ? enter(run, &run->direct, ways) : WAY_USUAL;
+    /* Where the buffers fit in the cache, a way's first call finds them as another left them. */
+    int calls = bytes_touched(run) / 4 > run->node->cache_share ? 1 : 2;
+    return ways ? enter(run, &run->direct, ways, calls) : WAY_USUAL;
 }
 
-/* The ranks need not agree on these, though they mostly try them together. */
+static void announce(run_t *run, way_t way)
+{
+    _Atomic uint32_t *word = &run->node->header->way;
+    if (atomic_load_explicit(word, memory_order_relaxed) != way)
+        atomic_store_explicit(word, way, memory_order_relaxed);
+}
+
+static void follow(run_t *run)
+{
+    ways_take(run, atomic_load_explicit(&run->node->header->way, memory_order_relaxed));
+}
+
+/* One rank's stores change the others' time, so the first local rank chooses for all. */
 void ways_choose_for_slots(run_t *run)
 {
     if (!strains_cache(run) || run->node->size == 1 || run->selector->topology->nodes > 1)
         return;
-    bool fills = run->main.stages[0].kind == STAGE_EXCHANGE;
-    ways_take(run, enter(run, &run->slots, 1 << WAY_OTHER_STORES | fills << WAY_STREAMED_SLOTS));
+    if (run->node->rank == 0) {
+        trial_t *trial = &run->slots;
+        trial->by_stints = bytes_touched(run) >= run->node->cache_share &&
+                           run->main.slices > 2 * (size_t)STINT_SLICES;
+        /* Other fills pay only for an input that is in no cache, and a ring sums in its slots. */
+        bool exchanges = run->main.stages[0].kind == STAGE_EXCHANGE;
+        unsigned fills =
+            trial->by_stints ? 1 << WAY_READ_AHEAD | exchanges << WAY_STREAMED_SLOTS : 0;
+        announce(run, enter(run, trial, 1 << WAY_OTHER_STORES | fills, 2));
+    }
+    run->follows_way = true;
+    follow(run);
+}
+
+void ways_begin_slice(run_t *run, size_t slice)
+{
+    trial_t *trial = &run->slots;
+    if (trial->contest && trial->by_stints && slice % STINT_SLICES == LANES) {
+        double now = clock_seconds();
+        if (slice > LANES)
+            contest_record(trial->contest, (float)((now - trial->since) / (double)run->main.slice));
+        trial->since = now;
+        announce(run, contest_way(trial->contest));
+    }
+    follow(run);
 }
 
 void ways_take(run_t *run, way_t way)
 {
-    run->streams ^= way == WAY_OTHER_STORES;
-    run->streams_slots = way == WAY_STREAMED_SLOTS;
+    run->streams = run->outgrows_cache != (way == WAY_OTHER_STORES);
+    run->way = way;
 }
 
 void ways_record(trial_t *trial)
 {
-    if (trial->since)
+    if (trial->since && !trial->by_stints)
         contest_record(trial->contest,
                        (float)((clock_seconds() - trial->since) / (double)trial->bytes));
     trial->contest = NULL;

@@ -26,6 +26,7 @@ typedef struct {
     _Atomic uint32_t sleepers; /* a count, and a bit once any rank has slept soundly */
     _Atomic uint32_t bell;
     _Atomic uint32_t broken; /* a rank has taken back buffers that others may still be reading */
+    _Atomic uint32_t way;    /* that the first rank has chosen for a large call */
     _Atomic int32_t holders, departed;    /* counts of ranks */
     _Atomic int16_t cpus[NODE_CPU_HINTS]; /* where each rank last waited for a crowded core */
     _Atomic uint32_t leads[NODE_LEADS];   /* set while others sleep until that rank ends its use */

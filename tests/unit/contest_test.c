@@ -27,7 +27,7 @@ static void the_fastest_way_takes_nearly_all_calls_also_after_a_change(void **st
 {
     (void)state;
     for (int calls = 1; calls <= 2; calls++) {
-        contest_t *contest = contest_find(&(contests_t){0}, 1, 1 | 4 | 16, calls);
+        contest_t *contest = contest_find(&(contests_t){0}, 1, 1 | 4 | 16, calls, 64);
         share_of(contest, (float[]){1, 0, 1.3f, 0, 0.8f}, 20, 4);
         assert_true(share_of(contest, (float[]){1, 0, 1.3f, 0, 0.8f}, 5000, 4) > 0.95);
         share_of(contest, (float[]){1, 0, 1.3f, 0, 2}, 600, 0);
@@ -38,7 +38,7 @@ static void the_fastest_way_takes_nearly_all_calls_also_after_a_change(void **st
 static void a_way_is_timed_only_once_it_has_warmed_the_cache(void **state)
 {
     (void)state;
-    contest_t *contest = contest_find(&(contests_t){0}, 1, 3, 2);
+    contest_t *contest = contest_find(&(contests_t){0}, 1, 3, 2, 64);
     for (int i = 0, before = -1; i < 12; i++) {
         int way = contest_way(contest);
         contest_record(contest, way != before ? 9.0f : way == 1 ? 1.0f : 2.0f);
@@ -51,12 +51,12 @@ static void each_kind_of_call_has_its_own_contest(void **state)
 {
     (void)state;
     contests_t contests = {0};
-    contest_t *first = contest_find(&contests, 1, 3, 1);
+    contest_t *first = contest_find(&contests, 1, 3, 1, 64);
     first->holder = 1;
-    assert_ptr_not_equal(contest_find(&contests, 1, 5, 1), first);
-    assert_ptr_equal(contest_find(&contests, 1, 3, 1), first);
+    assert_ptr_not_equal(contest_find(&contests, 1, 5, 1, 64), first);
+    assert_ptr_equal(contest_find(&contests, 1, 3, 1, 64), first);
     for (unsigned key = 2; key < 2 + CONTESTS; key++)
-        assert_int_equal(contest_way(contest_find(&contests, key, 5, 1)), 0);
+        assert_int_equal(contest_way(contest_find(&contests, key, 5, 1, 64)), 0);
 }
 
 int main(void)

@@ -272,7 +272,7 @@ static void known_answers(void **state)
     }
 }
 
-static void stream_copy_is_memcpy(void **state)
+static void both_copies_are_memcpy(void **state)
 {
     (void)state;
     static buffer_t from, to;
@@ -281,7 +281,7 @@ static void stream_copy_is_memcpy(void **state)
         size_t bytes = random_count();
         for (size_t k = 0; k < bytes; k++)
             source[k] = (char)random_bits();
-        reduce_stream_copy(reduce_level(i % 3), out, source, bytes);
+        (i % 2 ? reduce_stream_copy : reduce_cold_copy)(reduce_level(i % 3), out, source, bytes);
         assert_memory_equal(out, source, bytes);
         expect_guards(out, bytes);
     }
@@ -298,7 +298,7 @@ int main(void)
         cmocka_unit_test(many_sources_add_in_the_fixed_order),
         cmocka_unit_test(the_callers_rounding_and_flushing_change_nothing),
         cmocka_unit_test(every_16_bit_pattern_is_right),
-        cmocka_unit_test(stream_copy_is_memcpy),
+        cmocka_unit_test(both_copies_are_memcpy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -39,6 +39,7 @@ static struct {
     int owner;
 } posted[2 * LANES * MOST];
 static int posted_count;
+static unsigned ways_of_last_rank; /* a bit for each */
 
 static void post(ucx_t *ucx, transfer_t *transfer, transfer_t made)
 {
@@ -165,6 +166,7 @@ static int take_turns(void)
         int r = (int)(hash_step(++turns, 0) % (uint64_t)size);
         if (!finished[r])
             count += finished[r] = run_advance(&ranks[r].run) == FINISHED;
+        ways_of_last_rank |= 1U << ranks[size - 1].run.way;
     }
     return count;
 }
@@ -236,7 +238,7 @@ static void buffers_are_used_directly_only_if_all_are_shared(void **state)
 /* Returns a bit for each way that the calls took. */
 static unsigned try_ways(call_kind_t kind, size_t count)
 {
-    unsigned taken = 0;
+    ways_of_last_rank = 0;
     for (int call = 0; call < 40; call++) {
         for (int r = 0; r < size; r++) {
             ranks[r].signature = (signature_t){count, .kind = kind, .dtype = COLL_INT32};
@@ -245,14 +247,14 @@ static unsigned try_ways(call_kind_t kind, size_t count)
         }
         assert_int_equal(take_turns(), size);
         const run_t *run = &ranks[size - 1].run;
-        taken |= 1U << (run->streams_slots ? WAY_STREAMED_SLOTS : run->way);
+        ways_of_last_rank |= (run->heap_in_use && !run->satisfied) << WAY_SLOTS;
         for (int r = 0; r < size; r++)
             for (size_t i = 0; i < count * (kind == CALL_ALLGATHER ? size : 1); i++)
                 assert_int_equal(ranks[r].recv[i], kind == CALL_ALLGATHER
                                                        ? value_of((int)(i / count), i % count)
                                                        : 5000 * size * (size + 1) + size * (int)i);
     }
-    return taken;
+    return ways_of_last_rank;
 }
 
 static void every_way_is_tried_and_right_but_none_changes_the_order_of_a_sum(void **state)
@@ -263,12 +265,15 @@ static void every_way_is_tried_and_right_but_none_changes_the_order_of_a_sum(voi
             open_ranks(count, (int[MOST]){0});
             for (int r = 0; r < size; r++)
                 ranks[r].selector.slot_bytes = CACHE_LINE;
-            assert_true(try_ways(CALL_ALLGATHER, COUNT) & 1 << WAY_STREAMED_SLOTS);
+            unsigned fills = 1 << WAY_STREAMED_SLOTS | 1 << WAY_READ_AHEAD;
+            assert_int_equal(try_ways(CALL_ALLGATHER, COUNT / 2) & fills, 0);
+            /* So many slices are timed in stints, and the last rank follows within the call. */
+            assert_int_equal(try_ways(CALL_ALLGATHER, COUNT) & fills, fills);
             share_buffers();
             for (int r = 0; in_place && r < size; r++)
                 ranks[r].recv = ranks[r].send;
             for (size_t elements = COUNT / 3; elements <= COUNT; elements *= 3)
-                assert_int_equal(try_ways(CALL_ALLREDUCE, elements) & ~(1 << WAY_STREAMED_SLOTS),
+                assert_int_equal(try_ways(CALL_ALLREDUCE, elements) & ~fills,
                                  1 << WAY_USUAL | 1 << WAY_OTHER_STORES | 1 << WAY_PULL |
                                      (size == 2) << WAY_SLOTS);
             close_ranks();
