@@ -121,12 +121,13 @@ static void advance_call(canvass_t *canvass, ballot_call_t *call)
     }
     error = error ? error : call->channel.error;
     double since = fmax(canvass->turns[call->rank].since, loop_paused_at(canvass->control));
-    double patience = SILENCE + (call->rank < canvass->rank ? LOWER_END_FIRST : 0);
+    bool refused = error == ECONNREFUSED || error == EKEYREJECTED || error == EPROTO;
+    double patience = (refused ? 0 : SILENCE) + (call->rank < canvass->rank ? LOWER_END_FIRST : 0);
     if (is_shortage(error))
         canvass->shortage = error;
-    if (error == ECONNREFUSED || error == EKEYREJECTED || error == EPROTO) {
-        conclude(canvass, call, refusals_count(canvass) ? SEEN_GONE : SEEN_SILENT);
-    } else if (clock_seconds() > since + patience) {
+    if (refused && refusals_count(canvass)) {
+        conclude(canvass, call, SEEN_GONE);
+    } else if (clock_seconds() >= since + patience) {
         if (!call->connected && !error)
             give_up_host(canvass, call->rank, clock_seconds());
         conclude(canvass, call, SEEN_SILENT);

@@ -87,9 +87,11 @@ static void follow(run_t *run)
 /* One rank's stores change the others' time, so the first local rank chooses for all. */
 void ways_choose_for_slots(run_t *run)
 {
-    if (!strains_cache(run) || run->node->size == 1 || run->selector->topology->nodes > 1)
+    if (run->node->size == 1 || run->selector->topology->nodes > 1)
         return;
-    if (run->node->rank == 0) {
+    if (run->node->rank == 0 && !strains_cache(run)) {
+        announce(run, WAY_USUAL);
+    } else if (run->node->rank == 0) {
         trial_t *trial = &run->slots;
         trial->by_stints = bytes_touched(run) >= run->node->cache_share &&
                            run->main.slices > 2 * (size_t)STINT_SLICES;
@@ -99,8 +101,10 @@ void ways_choose_for_slots(run_t *run)
             trial->by_stints ? 1 << WAY_READ_AHEAD | exchanges << WAY_STREAMED_SLOTS : 0;
         announce(run, enter(run, trial, 1 << WAY_OTHER_STORES | fills, 2));
     }
-    run->follows_way = true;
-    follow(run);
+    /* Another rank may still see the way of the call before, until its next slice. */
+    run->follows_way = strains_cache(run);
+    if (run->follows_way)
+        follow(run);
 }
 
 void ways_begin_slice(run_t *run, size_t slice)

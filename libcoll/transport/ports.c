@@ -7,6 +7,7 @@
 
 #include <glob.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,22 +77,34 @@ static int find_ports(const char *report, found_t *found, ports_t *ports)
     return count;
 }
 
-/* Rails carry equal shares, so a slow one would hold all back. */
+/* Rails carry equal shares, so a slow one would hold all back. Returns their rate. */
+static double take_fastest(const found_t *found, int count, double below, port_set_t *set)
+{
+    double fastest = -1;
+    for (int i = 0; i < count; i++)
+        if (found[i].rate < below && found[i].rate > fastest)
+            fastest = found[i].rate;
+    for (int i = 0; i < count; i++) {
+        if (found[i].rate != fastest)
+            continue;
+        if (set->count == MAX_RAILS) {
+            set->surplus++;
+            continue;
+        }
+        set->at[set->count].polled = found[i].polled;
+        devices_add(&set->at[set->count++].devices, found[i].name);
+    }
+    return fastest;
+}
+
 void ports_parse(const char *report, double (*rate)(const char *port), ports_t *ports)
 {
     found_t found[MOST_PORTS] = {0};
     int count = find_ports(report, found, ports);
-    double fastest = 0;
-    for (int i = 0; rate && i < count; i++) {
+    for (int i = 0; rate && i < count; i++)
         found[i].rate = rate(found[i].name);
-        fastest = found[i].rate > fastest ? found[i].rate : fastest;
-    }
-    for (int i = 0; i < count && ports->count < MAX_RAILS; i++) {
-        if (found[i].rate < fastest)
-            continue;
-        ports->at[ports->count].polled = found[i].polled;
-        devices_add(&ports->at[ports->count++].devices, found[i].name);
-    }
+    double fastest = take_fastest(found, count, INFINITY, &ports->fastest);
+    take_fastest(found, count, fastest, &ports->slower);
 }
 
 /* False if the host has no port at all, so that UCX need not be asked. */
@@ -118,10 +131,10 @@ void ports_survey(vigil_t *vigil, ports_t *ports)
         ucx_leave();
         ports_parse(report ? report : "", ports->named ? NULL : rate_of, ports);
         free(report);
-        ports->unopened = active && !ports->count && !ports->named && !ucx_site_sets("TLS");
+        ports->unopened = active && !ports->fastest.count && !ports->named && !ucx_site_sets("TLS");
     }
     /* Without ports there is nothing to keep UCX from, and it explains its own settings best. */
-    if (!ports->count) {
+    if (!ports->fastest.count) {
         ports->has_tcp = true;
         ports->tcp.names[0] = '\0';
     }
@@ -151,7 +164,7 @@ coll_status_t ports_choose_alone(const devices_t *interfaces, vigil_t *vigil, ra
     rails->count = 1;
     rails->rdma = true;
     rails->pins = locked_is_ample(ports.locked_limit);
-    rails->at[0] = ports.at[0];
+    rails->at[0] = ports.fastest.at[0];
     return COLL_OK;
 }
 

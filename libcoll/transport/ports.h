@@ -7,11 +7,16 @@
 
 #include <sched.h>
 
+/* Ports of one rate, or those that the user has named, in order of name. */
 typedef struct {
-    int count;
-    rail_t at[MAX_RAILS]; /* in order of name; only the fastest, unless the user has named them */
-    bool unopened;        /* a port is active, nothing forbids it, and yet UCX has none */
-    bool named;           /* the user or the site has named devices */
+    int count, surplus; /* the second counts those beyond MAX_RAILS */
+    rail_t at[MAX_RAILS];
+} port_set_t;
+
+typedef struct {
+    port_set_t fastest, slower; /* the next rate's, for when none of the first works */
+    bool unopened;              /* a port is active, nothing forbids it, and yet UCX has none */
+    bool named;                 /* the user or the site has named devices */
     bool has_tcp;
     devices_t tcp; /* what UCX has opened */
     size_t locked_limit;

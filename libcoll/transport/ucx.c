@@ -83,6 +83,7 @@ static void settle(transfer_t *transfer, ucs_status_t status)
         return;
     }
     transfer->pending = false;
+    transfer->ucx->lacks = 0;
     if (transfer->owner && handlers->on_complete)
         handlers->on_complete(handlers->context, transfer->owner);
 }

@@ -29,6 +29,8 @@ static _Thread_local struct {
     char complaint[REMARK_BYTES];
 } own;
 
+static ucs_log_func_rc_t when_kept; /* whether UCX prints it too */
+
 void ucx_enter(vigil_t *vigil)
 {
     if (own.depth++ == 0 && (own.vigil = vigil))
@@ -66,7 +68,7 @@ keep_log(const char *file, unsigned line, const char *function, ucs_log_level_t 
     if (!own.depth || level == UCS_LOG_LEVEL_FATAL || level == UCS_LOG_LEVEL_PRINT)
         return UCS_LOG_FUNC_RC_CONTINUE;
     if (level != UCS_LOG_LEVEL_ERROR)
-        return UCS_LOG_FUNC_RC_STOP;
+        return when_kept;
     /* The errors that follow this one are only its echoes. */
     if (!ucx_lacks_locked_memory())
         vsnprintf(own.complaint, sizeof own.complaint, format, arguments);
@@ -76,7 +78,7 @@ keep_log(const char *file, unsigned line, const char *function, ucs_log_level_t 
     if (own.attempt && strstr(format, "memory pool") && ++own.attempt->retries >= MOST_RETRIES)
         for (;;)
             pause();
-    return UCS_LOG_FUNC_RC_STOP;
+    return when_kept;
 }
 
 static void *run_attempt(void *argument)
@@ -138,8 +140,8 @@ static bool handled_by_ucx(int number)
 __attribute__((constructor)) static void restrain_ucx(void)
 {
     static const int taken[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGHUP};
-    if (!getenv("UCX_LOG_LEVEL"))
-        ucs_log_push_handler(keep_log);
+    when_kept = getenv("UCX_LOG_LEVEL") ? UCS_LOG_FUNC_RC_CONTINUE : UCS_LOG_FUNC_RC_STOP;
+    ucs_log_push_handler(keep_log);
     if (getenv("UCX_HANDLE_ERRORS") || getenv("UCX_ERROR_SIGNALS") || getenv("UCX_DEBUG_SIGNO"))
         return;
     ucx_enter(NULL);

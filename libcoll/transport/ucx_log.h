@@ -7,9 +7,9 @@
 #include <ucs/type/status.h>
 
 /*
- * UCX logs to stdout. Between these two calls, what it says on this thread is kept instead, unless
- * the user set UCX_LOG_LEVEL. An MPI in the same process keeps its own messages. `vigil` may be
- * NULL.
+ * UCX logs to stdout. Between these two calls, what it says on this thread is kept, and printed
+ * only if the user set UCX_LOG_LEVEL. An MPI in the same process keeps its own messages. `vigil`
+ * may be NULL.
  */
 void ucx_enter(vigil_t *vigil);
 void ucx_leave(void);

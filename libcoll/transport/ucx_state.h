@@ -31,7 +31,8 @@ struct ucx {
     transfer_t *pending;
     region_t *regions;
     bool failed, failure_told;
-    int failed_peer, lacks;
+    int failed_peer;
+    int lacks; /* of locked memory, since a transfer last ended */
     char failure[512];
 };
 

@@ -11,7 +11,7 @@
 /* All that ranks tell each other where there is only one way between them. */
 typedef struct {
     devices_card_t addresses;
-    uint8_t ports, networks, unopened;
+    uint8_t ports, slower_ports, networks, unopened, cannot_pin;
 } greeting_t;
 
 static coll_status_t out_of_memory(void)
@@ -41,7 +41,7 @@ static int count_networks(const char *list)
     return count;
 }
 
-/* Sets `all` to what every rank has, and `unopened` and `ports` to what any has. */
+/* Sets `all` to the networks that every rank has, and to the rest that any has. */
 static coll_status_t greet(world_t *world, const char *net, const ports_t *ports,
                            devices_card_t *cards, greeting_t *all)
 {
@@ -53,15 +53,19 @@ static coll_status_t greet(world_t *world, const char *net, const ports_t *ports
     memset(all, 0, sizeof *all);
     devices_card(addresses, count, locals_host(), &all->addresses);
     free(addresses);
-    all->ports = (uint8_t)ports->count;
+    all->ports = (uint8_t)ports->fastest.count;
+    all->slower_ports = (uint8_t)ports->slower.count;
     all->networks = ports->named ? 0 : (uint8_t)count_networks(net);
     all->unopened = ports->unopened;
+    all->cannot_pin = !locked_ports(ports->locked_limit);
     greeting_t *greetings = calloc((size_t)size, sizeof *greetings);
     status = greetings ? control_allgather(world->engine.control, all, sizeof *all, greetings)
                        : out_of_memory();
     for (int rank = 0; !status && rank < size; rank++) {
         cards[rank] = greetings[rank].addresses;
         all->ports |= greetings[rank].ports;
+        all->slower_ports |= greetings[rank].slower_ports;
+        all->cannot_pin |= greetings[rank].cannot_pin;
         all->unopened |= greetings[rank].unopened;
         all->networks = (uint8_t)min_size(all->networks, greetings[rank].networks);
     }
@@ -81,6 +85,20 @@ static coll_status_t try_networks(world_t *world, const char *list, const device
     return offer_agree(world, &offer);
 }
 
+static coll_status_t try_ports(world_t *world, const ports_t *ports, const port_set_t *set)
+{
+    rails_t *rails = &world->engine.fabric.rails;
+    offer_t offer = {set->count, true, ports->unopened, .locked_limit = ports->locked_limit};
+    memcpy(offer.at, set->at, sizeof offer.at);
+    coll_status_t status = offer_agree(world, &offer);
+    if (rails->count && set->surplus)
+        error_append(
+            rails->warning, sizeof rails->warning,
+            "%sOnly the first %d of %d RDMA ports count; choose them with UCX_NET_DEVICES.",
+            rails->warning[0] ? " " : "", set->count, set->count + set->surplus);
+    return status;
+}
+
 static coll_status_t choose_rails(world_t *world, const char *net, devices_card_t *cards)
 {
     fabric_t *fabric = &world->engine.fabric;
@@ -91,11 +109,10 @@ static coll_status_t choose_rails(world_t *world, const char *net, devices_card_
     coll_status_t status = greet(world, net, &ports, cards, &all);
     if (!status)
         status = choose_interfaces(net, cards, world->topology.size, &fabric->interfaces);
-    if (!status && (all.ports || all.unopened)) {
-        offer_t offer = {ports.count, true, ports.unopened, .locked_limit = ports.locked_limit};
-        memcpy(offer.at, ports.at, sizeof offer.at);
-        status = offer_agree(world, &offer);
-    }
+    if (!status && (all.ports || all.unopened))
+        status = try_ports(world, &ports, &ports.fastest);
+    if (!status && !rails->count && all.slower_ports && !all.unopened && !all.cannot_pin)
+        status = try_ports(world, &ports, ports.slower.count ? &ports.slower : &ports.fastest);
     if (status || rails->count)
         return status;
     if (!ports.has_tcp)

@@ -22,6 +22,7 @@ typedef struct {
     int count;           /* of the rails that are left */
     int kept[MAX_RAILS]; /* their places in `picks` */
     int triers;          /* how many of each node's ranks try them */
+    int shift;           /* each tries the local rank that is this much higher on the next node */
 } talks_t;
 
 #define HOST(card) (int)sizeof(card)->host, (card)->host
@@ -105,13 +106,15 @@ static void afford(talks_t *talks, bool tried)
              poorest->locked_kib, HOST(poorest), talks->count ? "all RDMA ports" : "RDMA");
 }
 
-/* The rank of the same local rank on the node before or after. */
-static int neighbour(const topology_t *topology, int rank, int side)
+/* The trier that this one meets on the node before or after. */
+static int neighbour(const talks_t *talks, int rank, int side)
 {
+    const topology_t *topology = &talks->world->topology;
     int node =
         (topology->node_of[rank] + (side == AFTER ? 1 : topology->nodes - 1)) % topology->nodes;
+    int shift = side == AFTER ? talks->shift : talks->triers - talks->shift;
     return topology->by_node[topology->position[topology->leaders[node]] +
-                             topology_local_rank(topology, rank)];
+                             (topology_local_rank(topology, rank) + shift) % talks->triers];
 }
 
 /* One rank tries for its node, unless the user has given the ranks different devices. */
@@ -140,8 +143,8 @@ static coll_status_t open_pings(const talks_t *talks, ping_t **pings, ping_card_
                                     talks->offer->rdma, token | 1, control_vigil(control), &card);
         status = control_allgather(control, &card, sizeof card, cards);
         if (!status && pings[rail])
-            ping_aim(pings[rail], &cards[neighbour(topology, rank, BEFORE)],
-                     &cards[neighbour(topology, rank, AFTER)]);
+            ping_aim(pings[rail], &cards[neighbour(talks, rank, BEFORE)],
+                     &cards[neighbour(talks, rank, AFTER)]);
     }
     return status;
 }
@@ -183,7 +186,15 @@ static bool has_passed(const talks_t *talks, const uint16_t *heard, int rail)
     }
     if (worst < 0)
         return true;
-    int other = neighbour(topology, worst, least & 1 << BEFORE ? AFTER : BEFORE);
+    int other = neighbour(talks, worst, least & 1 << BEFORE ? AFTER : BEFORE);
+    if (talks->shift) {
+        warn(talks,
+             "%s of %.*s does not reach %s of %.*s, so messages between unlike local ranks will "
+             "fail. Give all ranks the same list of devices, which libcoll then deals out.",
+             name_of(talks, worst, rail), HOST(&talks->cards[worst]), name_of(talks, other, rail),
+             HOST(&talks->cards[other]));
+        return true;
+    }
     warn(talks, "Leaving out %s of %.*s, which hears nothing from %s of %.*s%s.",
          name_of(talks, worst, rail), HOST(&talks->cards[worst]), name_of(talks, other, rail),
          HOST(&talks->cards[other]),
@@ -245,6 +256,10 @@ static coll_status_t negotiate(talks_t *talks)
     talks->triers = count_triers(talks);
     afford(talks, false);
     coll_status_t status = talks->count ? try_rails(talks) : COLL_OK;
+    /* Shards need no more than that, so a job that only sums may go on. */
+    talks->shift = 1;
+    if (!status && talks->count && talks->triers > 1)
+        status = try_rails(talks);
     afford(talks, true);
     if (status || !talks->count)
         return status;

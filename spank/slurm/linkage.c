@@ -85,12 +85,15 @@ static pid_t ask_loader(const char *option, const char *path, int output)
     return error ? 0 : child;
 }
 
-/* Old loaders crash when asked to list any other file's libraries. */
+/* Old loaders crash when asked to list any other file's libraries. Where SIGCHLD is ignored there
+ * is no status, and the listing must tell. */
 static bool is_dynamic(const char *path, int output)
 {
-    int status = -1;
+    int status = 0;
     pid_t child = ask_loader("--verify", path, output);
-    return child && waitpid(child, &status, 0) == child && status == 0;
+    if (child)
+        waitpid(child, &status, 0);
+    return child && status == 0;
 }
 
 /* The soname of MPICH, MVAPICH and Intel MPI. One that only the nodes have may need libpmix, and

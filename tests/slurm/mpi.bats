@@ -32,6 +32,8 @@ gets() {
     gets none --ddp -J "$PROGRAMS/direct" "$PROGRAMS/plain"
     gets pmix --ddp -J test "$PROGRAMS/direct"
     gets pmix --ddp "$PROGRAMS/indirect"
+    capture env --ignore-signal=CHLD srun --ddp "$PROGRAMS/direct"
+    assert_lines pmix
     gets pmix --ddp --chdir "$PROGRAMS" ./direct
     PATH=$PATH:$PROGRAMS gets pmix --ddp ddp-run --timeout 1m -- direct
 }

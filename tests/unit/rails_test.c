@@ -36,14 +36,23 @@ static void the_fastest_ports_that_ucx_opened_count(void **state)
     (void)state;
     ports_t ports = {0};
     ports_parse(report, rate_of, &ports);
-    assert_int_equal(ports.count, 3);
-    assert_string_equal(ports.at[0].devices.names, "mlx5_2:1");
-    assert_string_equal(ports.at[1].devices.names, "mlx5_10:1");
-    assert_true(!ports.at[1].polled && ports.at[2].polled && ports.has_tcp);
+    assert_int_equal(ports.fastest.count, 3);
+    assert_string_equal(ports.fastest.at[0].devices.names, "mlx5_2:1");
+    assert_string_equal(ports.fastest.at[1].devices.names, "mlx5_10:1");
+    assert_true(!ports.fastest.at[1].polled && ports.fastest.at[2].polled && ports.has_tcp);
     assert_string_equal(ports.tcp.names, "eth0");
+    assert_int_equal(ports.slower.count, 1);
     ports = (ports_t){0};
     ports_parse(report, NULL, &ports);
-    assert_int_equal(ports.count, 4);
+    assert_int_equal(ports.fastest.count, 4);
+    assert_int_equal(ports.slower.count, 0);
+
+    char many[1024] = "";
+    for (int i = 0; i < MAX_RAILS + 2; i++)
+        error_append(many, sizeof many, " flags -- rc_mlx5/mlx5_%d:1\n", i);
+    ports = (ports_t){0};
+    ports_parse(many, rate_of, &ports);
+    assert_true(ports.fastest.count == MAX_RAILS && ports.fastest.surplus == 2);
 }
 
 static void ports_match_by_position_unless_one_is_missing(void **state)

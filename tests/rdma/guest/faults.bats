@@ -5,6 +5,9 @@ SUMS=$BUILD/tests/rdma-rank
 
 teardown() {
     on g2 'ip neigh flush all nud permanent; ip link set eth1 up; ip link set eth2 up'
+    for guest in g1 g2; do
+        on $guest 'ethtool -s eth1 speed 1000 duplex full; ethtool -s eth2 speed 1000 duplex full'
+    done
 }
 
 # black_hole LINK: g2's packets there go to nobody.
@@ -34,6 +37,28 @@ black_hole() {
     counted ranks g1,g2 "$SUMS" 2
     assert_success
     assert_warning 'Leaving out rxe1:1 of g1: on g2 its like is missing, down'
+    assert_carried_mib "$rxe2" 4
+}
+
+@test "a slower port takes over from a faster one that leads nowhere" {
+    for guest in g1 g2; do
+        on $guest 'ethtool -s eth1 speed 100000 duplex full; ethtool -s eth2 speed 10000 duplex full'
+    done
+    counted ranks g1,g2 "$SUMS" 2
+    assert_carried_mib "$rxe1" 4
+    assert_idle "$rxe2"
+    black_hole 1
+    counted ranks g1,g2 "$SUMS" 2
+    assert_success
+    assert_warning 'Leaving out rxe1:1 of g., which hears nothing from rxe1:1 of g.\.$'
+    assert_carried_mib "$rxe2" 4
+}
+
+@test "ranks that were each given a port sum over both, and are told that those are not routed" {
+    counted ranks g1,g1,g2,g2 sh -c 'UCX_NET_DEVICES=rxe$((LOCAL_RANK + 1)):1 exec "$0" 8' "$SUMS"
+    assert_success
+    assert_warning 'rxe1:1 of g1 does not reach rxe2:1 of g2, .* same list'
+    assert_carried_mib "$rxe1" 4
     assert_carried_mib "$rxe2" 4
 }
 

@@ -42,6 +42,8 @@ SUMS=$BUILD/tests/rdma-rank
     MEMLOCK=$((13 << 20)) run ranks g1,g2 "${long[@]}" UCX_UD_RX_QUEUE_LEN_INIT=4096 "$SUMS" 1
     assert_matches 'cannot start UCX, which needs more locked memory .*LimitMEMLOCK'
     assert_contains 'statuses: 1 1'
+    MEMLOCK=$((13 << 20)) run ranks g1,g2 "${long[@]}" UCX_LOG_LEVEL=error "$SUMS" 1
+    assert_matches 'needs more locked memory .*LimitMEMLOCK'
     MEMLOCK=$((13 << 20)) run ranks g1,g2 "${long[@]}" "$SUMS" 1
     assert_matches 'needs more locked memory .*LimitMEMLOCK'
     assert_contains 'statuses: 1 1'
