@@ -33,7 +33,8 @@ def send_sample(connection, rank):
 resource.setrlimit(resource.RLIMIT_NOFILE, (tasks + 100, tasks + 100))
 listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
 listener.setblocking(False)
-orders = record(TOKEN, 0, 0, 5, 0, 0, "", "", listener.fileno(), 0, 0, "", 0, 0, 0, "", "1.0", 0, 0)
+orders = record(TOKEN, 0, 0, 5, 0, 0, "", "", listener.fileno(), 0, 0,
+                "", 0, 0, 0, 0, "", "1.0", 0, 0)
 hub = subprocess.Popen([sys.argv[1], "hub"], env={"DDP_WATCH_ORDERS": orders},
                        pass_fds=[listener.fileno()])
 start, selector = time.time(), selectors.DefaultSelector()

@@ -109,6 +109,15 @@ static uint64_t identify(const struct stack *stack, size_t from)
     return hash;
 }
 
+/* An import moves on from module to module beneath one line of the user's. */
+static size_t innermost_line(const struct stack *stack)
+{
+    size_t i = 0;
+    while (i < stack->count && stack->frames[i].native)
+        i++;
+    return i;
+}
+
 struct site classify(const struct stack *stack)
 {
     struct reading reading = read_library_frames(stack);
@@ -128,7 +137,7 @@ struct site classify(const struct stack *stack)
         site.is_users || (site.place < stack->count && !stack->frames[site.place].native &&
                           owner_is_application(&stack->frames[site.place]));
     site.call = find_call(stack, site.place, reading.outermost);
-    site.identity = identify(stack, site.place);
+    site.identity = identify(stack, site.kind == AT_IMPORT ? innermost_line(stack) : site.place);
     if (!reading.polls && site.kind == AT_PEERS)
         site.exit_address = reading.exit_address;
     return site;

@@ -148,15 +148,19 @@ hang_mpi() {
     assert_contains 'is in uninterruptible I/O on frozen/folder' "$stderr"
 }
 
-@test "slow imports print nothing" {
+@test "slow imports print nothing, also beneath one line that imports an installed package" {
     local i
+    mkdir site-packages
     for i in {1..8}; do
-        echo 'import os, time; time.sleep(int(os.environ["RANK"]))' >"slow$i.py"
+        echo 'import os, time; time.sleep(int(os.environ["RANK"]))' | tee "own$i.py" >"site-packages/part$i.py"
     done
-    capture start -N2 --ddp-watch=4 -- "$PYTHON" -c "import runpy, sys, $(echo slow{1..7},) slow8
+    printf 'import part%s\n' {1..8} >site-packages/package.py
+    for modules in "$(echo own{1..7},) own8" package; do
+        PYTHONPATH=$PWD/site-packages capture start -N2 --ddp-watch=4 -- "$PYTHON" -c "import runpy, sys, $modules
 sys.path.append('${HANG_PY%/*}'); runpy.run_path('$HANG_STANDIN')" none 0 0
-    assert_success
-    assert_quiet
+        assert_success
+        assert_quiet
+    done
 }
 
 @test "a debugger can attach to a waiter that spins, and the verdict stands" {

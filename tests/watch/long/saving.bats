@@ -16,7 +16,7 @@ setup_file() {
 submit() {
     rm -f out saved
     JOB=$(sbatch --parsable -N2 -o out --open-mode=append --requeue --wrap "srun $1 $2")
-    wait_until 120 eval '[[ $(grep -sc ready out) == 2 ]]' || fail "$(<out)"
+    wait_until 120 eval '[[ $(grep -sc ready out) == 2 ]]' || fail "not ready with '$1': $(squeue; cat out)"
 }
 
 is_in_state() {
@@ -64,5 +64,6 @@ END
 }
 
 @test "so does rank 0 among torchrun's workers" {
+    export PYTHONUNBUFFERED=1 # for the control, whose torchrun would hold back its workers' lines
     survives_preemption "torchrun --nnodes 2 --rdzv_backend c10d --rdzv_endpoint n1:29400 $AGENT save 12"
 }
