@@ -34,7 +34,7 @@ all_have_started() {
 }
 
 all_have_ended() {
-    [[ -z $(squeue -h -p main -t RUNNING,COMPLETING) ]]
+    [[ -z $(squeue -h -p main -t RUNNING,SIGNALING,COMPLETING) ]]
 }
 
 assert_no_restart() {
