@@ -43,7 +43,7 @@ struct control {
     bool running, stopping, forked, leaving;
     bool has_had_groups;
     int forming; /* groups that other members may have made already */
-    bool quiet; /* its verdicts say nothing about why this process may leave other worlds */
+    bool quiet;  /* its verdicts say nothing about why this process may leave other worlds */
     double served_at, paused_at; /* when the thread last ran, and last did so after a pause */
     _Atomic bool left;
     pthread_cond_t changed;

@@ -11,6 +11,19 @@
 int rank = -1;
 static char **arguments;
 
+/* On a busy machine some ranks start seconds late, which must not use up a short timeout. The
+ * launcher's pipe ends once all have closed it. */
+static void start_together(void)
+{
+    char *ends = getenv("START_LINE");
+    if (!ends || !*ends)
+        return;
+    int reading = (int)strtol(ends, &ends, 10);
+    close((int)strtol(ends, NULL, 10));
+    promise(read(reading, &(char){0}, 1) == 0, "the ranks start together");
+    close(reading);
+}
+
 void script_begin(int argc, char **argv)
 {
     static const char *const names[] = {"SLURM_PROCID", "PMIX_RANK", "RANK"};
@@ -19,6 +32,7 @@ void script_begin(int argc, char **argv)
         const char *value = getenv(names[i]);
         rank = value ? (int)strtol(value, NULL, 10) : rank;
     }
+    start_together();
 }
 
 const char *text(const char *name, const char *otherwise)

@@ -104,7 +104,7 @@ END
 
 @test "asking for a program's libraries runs none of it" {
     echo '#include <stdio.h>
-        int main(void) { return fputs("ran\n", fopen("runs", "a")) < 0; }' >note.c
+        int main(void) { return fputs("ran ", fopen("runs", "a")) < 0; }' >note.c
     for form in -static -static-pie -pie; do
         cc "$form" -o note note.c
         srun --ddp ./note

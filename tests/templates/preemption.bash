@@ -25,7 +25,7 @@ all_logged() {
 }
 
 none_running() {
-    [[ -z $(squeue -h -t RUNNING,COMPLETING -p main) ]]
+    [[ -z $(squeue -h -t RUNNING,SIGNALING,COMPLETING -p main) ]]
 }
 
 # evict HOW: with a grace time, without one, or by the time limit's warning. All must be requeued.
