@@ -24,13 +24,14 @@ contest_t *contest_find(contests_t *contests, unsigned key, unsigned ways, int c
         if (contest->key == key && contest->ways == ways && contest->calls == calls)
             return contest;
     contest_t *contest = &contests->at[contests->oldest++ % CONTESTS];
-    /* The first call also pays for page faults. */
+    /* Most rivals lose, so even a short job rests between them. The first call has page faults. */
+    int rest = longest_rest / REST_GROWTH;
     *contest = (contest_t){(uint16_t)key,
                            (uint8_t)ways,
                            (uint8_t)calls,
-                           .rest = 1,
+                           .rest = (uint8_t)rest,
                            .longest_rest = (uint8_t)longest_rest,
-                           .left = 2};
+                           .left = (int16_t)(calls * rest + 1)};
     next_rival(contest);
     return contest;
 }

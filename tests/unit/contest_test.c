@@ -28,7 +28,7 @@ static void the_fastest_way_takes_nearly_all_calls_also_after_a_change(void **st
     (void)state;
     for (int calls = 1; calls <= 2; calls++) {
         contest_t *contest = contest_find(&(contests_t){0}, 1, 1 | 4 | 16, calls, 64);
-        share_of(contest, (float[]){1, 0, 1.3f, 0, 0.8f}, 20, 4);
+        share_of(contest, (float[]){1, 0, 1.3f, 0, 0.8f}, 100, 4);
         assert_true(share_of(contest, (float[]){1, 0, 1.3f, 0, 0.8f}, 5000, 4) > 0.95);
         share_of(contest, (float[]){1, 0, 1.3f, 0, 2}, 600, 0);
         assert_true(share_of(contest, (float[]){1, 0, 1.3f, 0, 2}, 5000, 0) > 0.95);
@@ -39,12 +39,19 @@ static void a_way_is_timed_only_once_it_has_warmed_the_cache(void **state)
 {
     (void)state;
     contest_t *contest = contest_find(&(contests_t){0}, 1, 3, 2, 64);
-    for (int i = 0, before = -1; i < 12; i++) {
+    for (int i = 0, before = -1; i < 30; i++) {
         int way = contest_way(contest);
         contest_record(contest, way != before ? 9.0f : way == 1 ? 1.0f : 2.0f);
         before = way;
     }
     assert_int_equal(contest->holder, 1);
+}
+
+static void a_short_job_spends_little_on_rivals(void **state)
+{
+    (void)state;
+    contest_t *contest = contest_find(&(contests_t){0}, 1, 1 | 4 | 16, 2, 64);
+    assert_true(share_of(contest, (float[]){1, 0, 9, 0, 9}, 40, 0) > 0.85);
 }
 
 static void each_kind_of_call_has_its_own_contest(void **state)
@@ -64,6 +71,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fastest_way_takes_nearly_all_calls_also_after_a_change),
         cmocka_unit_test(a_way_is_timed_only_once_it_has_warmed_the_cache),
+        cmocka_unit_test(a_short_job_spends_little_on_rivals),
         cmocka_unit_test(each_kind_of_call_has_its_own_contest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

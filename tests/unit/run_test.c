@@ -239,7 +239,7 @@ static void buffers_are_used_directly_only_if_all_are_shared(void **state)
 static unsigned try_ways(call_kind_t kind, size_t count)
 {
     ways_of_last_rank = 0;
-    for (int call = 0; call < 40; call++) {
+    for (int call = 0; call < 80; call++) {
         for (int r = 0; r < size; r++) {
             ranks[r].signature = (signature_t){count, .kind = kind, .dtype = COLL_INT32};
             ranks[r].node.cache_share = 1;
