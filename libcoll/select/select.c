@@ -338,7 +338,9 @@ bool select_direct(const selector_t *selector, const signature_t *signature, pla
         call_traits[signature->kind].uneven ||
         job.count * job.element < min_size(HAND_OVER_BYTES, selector->slot_bytes))
         return false;
-    *plan = (plan_t){.slice = job.count, .slices = 1};
+    plan->slice = job.count;
+    plan->slices = 1;
+    plan->stage_count = 0;
     add_node_stage(plan, topology, STAGE_DIRECT, job.pattern, job.root);
     return true;
 }

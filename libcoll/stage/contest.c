@@ -1,7 +1,5 @@
 #include "libcoll/stage/contest.h"
 
-#include <stdbool.h>
-
 enum { MOST_WAYS = 8, REST_GROWTH = 8, WINS_NEEDED = 2 };
 #define CLEAR_WIN 0.95f
 

@@ -6,6 +6,7 @@
 #ifndef COLL_STAGE_CONTEST_H
 #define COLL_STAGE_CONTEST_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -32,6 +33,12 @@ contest_t *contest_find(contests_t *contests, unsigned key, unsigned ways, int c
 static inline int contest_way(const contest_t *contest)
 {
     return contest->left > 0 ? contest->holder : contest->rival;
+}
+
+/* Only the last call before and of a rival's turn counts, and a short call would feel the clock. */
+static inline bool contest_needs_cost(const contest_t *contest)
+{
+    return contest->left == 1 || contest->left == 1 - contest->calls;
 }
 
 /* `cost` is that of a call that took contest_way. */

@@ -132,7 +132,7 @@ static bool agree(run_t *run, lane_t *lane)
     return shared && run->way != WAY_SLOTS;
 }
 
-progress_t direct_advance(run_t *run, lane_t *lane)
+static progress_t take_step(run_t *run, lane_t *lane)
 {
     node_t *node = run->node;
     bool awaits = lane->phase == AGREE || lane->phase == SUMMED || lane->phase == CLOSE;
@@ -174,6 +174,17 @@ progress_t direct_advance(run_t *run, lane_t *lane)
     }
     lane->phase++;
     return MOVED;
+}
+
+/* A short call would feel each pass through the engine, so only pieces of work end a turn. */
+progress_t direct_advance(run_t *run, lane_t *lane)
+{
+    for (progress_t progress = STUCK;; progress = MOVED) {
+        int phase = lane->phase;
+        progress_t step = take_step(run, lane);
+        if (step != MOVED || lane->phase == phase)
+            return step == STUCK ? progress : step;
+    }
 }
 
 void direct_cancel(run_t *run)

@@ -63,7 +63,7 @@ typedef enum {
 typedef struct {
     contest_t *contest; /* NULL unless this call is in one */
     size_t bytes;
-    double since; /* 0 until all ranks have arrived */
+    double since; /* 0 until all ranks have arrived; then -1 if the time is not needed */
     bool by_stints;
 } trial_t;
 

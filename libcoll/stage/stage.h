@@ -48,7 +48,7 @@ void ways_record(trial_t *trial);
 static inline void ways_start_clock(trial_t *trial)
 {
     if (trial->contest && !trial->since)
-        trial->since = clock_seconds();
+        trial->since = contest_needs_cost(trial->contest) ? clock_seconds() : -1;
 }
 
 /* Over messages, the notices of an uneven all-to-all go through an even one: before it, and after.

@@ -128,8 +128,9 @@ void ways_take(run_t *run, way_t way)
 
 void ways_record(trial_t *trial)
 {
-    if (trial->since && !trial->by_stints)
-        contest_record(trial->contest,
-                       (float)((clock_seconds() - trial->since) / (double)trial->bytes));
+    if (trial->since && !trial->by_stints) {
+        double seconds = trial->since > 0 ? clock_seconds() - trial->since : 0;
+        contest_record(trial->contest, (float)(seconds / (double)trial->bytes));
+    }
     trial->contest = NULL;
 }

@@ -17,7 +17,7 @@ static double share_of(contest_t *contest, const float *costs, int calls, int wa
         int chosen = contest_way(contest);
         assert_true(contest->ways >> chosen & 1);
         float drift = now / 500 % 2 ? 3 : 1, hiccup = hash_step(now, 7) % 20 ? 1 : 5;
-        contest_record(contest, costs[chosen] * drift * hiccup);
+        contest_record(contest, contest_needs_cost(contest) ? costs[chosen] * drift * hiccup : 0);
         taken += chosen == way;
     }
     return (double)taken / calls;
