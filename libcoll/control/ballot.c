@@ -27,7 +27,8 @@ void ballot_merge(ballot_t *mine, const ballot_t *theirs, int rank, int size)
         mine->stance = theirs->proposal == mine->proposal ? STANCE_DONE : STANCE_OUT;
     else if (theirs->stance == STANCE_JOINING && theirs->proposal_round == mine->round)
         hear_proposal(mine, theirs, rank, size);
-    else if (theirs->dismisses && mine->stance == STANCE_NOT_YET)
+    else if (theirs->dismisses == DISMISS_READY_TOO ||
+             (theirs->dismisses && mine->stance == STANCE_NOT_YET))
         mine->stance = STANCE_OUT;
 }
 

@@ -20,15 +20,18 @@ typedef enum {
     STANCES
 } stance_t;
 
+/* Whether a caller puts the receiver out. */
+typedef enum { DISMISS_NOT, DISMISS_UNLESS_READY, DISMISS_READY_TOO } dismissal_t;
+
 typedef struct {
     uint64_t group;
     uint64_t proposal; /* identifies the last one that it accepted, or 0 */
     uint32_t round, proposal_round;
     uint32_t stance;
-    uint32_t dismisses; /* the receiver, unless it is ready */
-    contact_t contact;  /* in the proposed world; without addresses until it listens */
-    verdict_t verdict;  /* the receiver may not have heard it */
-    uint8_t members[];  /* of the proposal: a bit for each world rank */
+    uint32_t dismisses;
+    contact_t contact; /* in the proposed world; without addresses until it listens */
+    verdict_t verdict; /* the receiver may not have heard it */
+    uint8_t members[]; /* of the proposal: a bit for each world rank */
 } ballot_t;
 
 static inline size_t ballot_bytes(int size)

@@ -110,7 +110,7 @@ static void advance_call(canvass_t *canvass, ballot_call_t *call)
         call->channel.limit = ballot_bytes(size);
         canvass->ballot->dismisses = call->dismisses;
         channel_send(&call->channel, MESSAGE_BALLOT, canvass->ballot, ballot_bytes(size));
-        canvass->ballot->dismisses = false;
+        canvass->ballot->dismisses = DISMISS_NOT;
     }
     call->connected = call->connected || call->channel.open || dial_connected(&call->dial);
     frame_t frame;
@@ -163,8 +163,11 @@ static bool call_if_due(canvass_t *canvass, int rank, double now)
     if (must_queue(canvass, rank))
         return true;
     /* A rank that is at fault for its absence has had its time. */
-    call->dismisses = now > canvass->deadline || (is_named(canvass, CAUSE_ABSENT, rank) &&
-                                                  now > canvass->began_at + SILENCE / 2);
+    bool late = now > canvass->deadline ||
+                (is_named(canvass, CAUSE_ABSENT, rank) && now > canvass->began_at + SILENCE / 2);
+    call->dismisses = canvass->outnumbered ? DISMISS_READY_TOO
+                      : late               ? DISMISS_UNLESS_READY
+                                           : DISMISS_NOT;
     call->active = turn->being_called = true;
     call->connected = false;
     call->rank = rank;
@@ -214,12 +217,14 @@ static void leave_out_one_end(canvass_t *canvass)
 static void announce(canvass_t *canvass)
 {
     ballot_t *ballot = canvass->ballot;
-    for (bool told = false;
-         !told && ballot->round == ballot->proposal_round && !canvass->shortage;) {
+    for (bool told = false; !told && !canvass->shortage &&
+                            (canvass->outnumbered || ballot->round == ballot->proposal_round);) {
         told = true;
         double now = clock_seconds();
         for (int rank = 0; rank < canvass->size; rank++) {
-            if (rank == canvass->rank || canvass->seen[rank] != SEEN_READY)
+            if (rank == canvass->rank || canvass->seen[rank] != SEEN_READY ||
+                (canvass->outnumbered &&
+                 !same_host(canvass, canvass->ranks[rank], canvass->ranks[canvass->rank])))
                 continue;
             told = false;
             if (!call_if_due(canvass, rank, now))
@@ -230,12 +235,26 @@ static void announce(canvass_t *canvass)
     }
 }
 
+/* The ranks of this host reach no more. Each would find that out in turn, a second after another.
+ */
+static void give_up_with_host(canvass_t *canvass)
+{
+    canvass->ballot->stance = STANCE_OUT;
+    /* Otherwise this rank may have slept, and taken for silent those that its host knows dead. */
+    if (!finding_is_cut(&canvass->ballot->verdict.finding))
+        return;
+    canvass->outnumbered = true;
+    for (int rank = 0; rank < canvass->size; rank++)
+        canvass->turns[rank].due = 0;
+    announce(canvass);
+}
+
 static void propose(canvass_t *canvass)
 {
     ballot_t *ballot = canvass->ballot;
     leave_out_one_end(canvass);
     if (!ballot_has_quorum(canvass->seen, canvass->size)) {
-        ballot->stance = STANCE_OUT;
+        give_up_with_host(canvass);
         return;
     }
     memset(ballot->members, 0, ballot_bytes(canvass->control->tree.size) - sizeof *ballot);

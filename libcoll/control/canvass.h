@@ -12,7 +12,8 @@
 enum { CANVASS_CALLS = WATCH_CAPACITY / CONTACT_ADDRESSES };
 
 typedef struct {
-    bool active, dismisses;
+    bool active;
+    dismissal_t dismisses;
     bool connected; /* the host has answered, if not the rank */
     int rank;
     dial_t dial;
@@ -35,6 +36,7 @@ typedef struct {
     uint32_t round; /* that `seen` is about */
     uint8_t *seen;
     turn_t *turns;
+    bool outnumbered;
     int shortage;      /* an errno, if this rank cannot call */
     contact_t offered; /* by the last rank that answered with this rank's proposal */
     ballot_call_t calls[CANVASS_CALLS];

@@ -64,9 +64,12 @@ static void a_rank_that_is_left_out_stays_out(void **state)
     assert_int_equal(after(mine, make(STANCE_JOINING, 0, 7, 0x3b)), STANCE_OUT);
     assert_int_equal(after(mine, make(STANCE_JOINING, 1, 8, 0x3f)), STANCE_OUT);
     ballot_t *dismissal = make(STANCE_READY, 0, 0, 0);
-    dismissal->dismisses = true;
+    dismissal->dismisses = DISMISS_UNLESS_READY;
     assert_int_equal(after(make(STANCE_READY, 0, 0, 0), dismissal), STANCE_READY);
     assert_int_equal(after(make(STANCE_NOT_YET, 0, 0, 0), dismissal), STANCE_OUT);
+    dismissal->dismisses = DISMISS_READY_TOO;
+    assert_int_equal(after(make(STANCE_READY, 0, 0, 0), dismissal), STANCE_OUT);
+    assert_int_equal(after(make(STANCE_JOINING, 0, 7, 0x3f), dismissal), STANCE_JOINING);
 }
 
 static void a_join_that_succeeded_elsewhere_counts(void **state)
