@@ -3,6 +3,7 @@
 #include "libcoll/base/util.h"
 #include "libcoll/transport/ucx_setup.h"
 #include "libcoll/transport/ucx_site.h"
+#include "libcoll/transport/ucx_sockets.h"
 #include "libcoll/transport/ucx_state.h"
 
 #include <stdio.h>
@@ -150,13 +151,17 @@ coll_status_t ucx_create(const rails_t *rails, int size, vigil_t *vigil, ucx_han
     return failure;
 }
 
-static void close_endpoint(const worker_t *worker, ucp_ep_h endpoint, double deadline)
+/* Takes back its sends at once. Its entry then holds the request for the rest, or NULL. */
+static void begin_close(ucp_ep_h *endpoint)
 {
     ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                  .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    void *request = ucp_ep_close_nbx(endpoint, &force);
-    if (!UCS_PTR_IS_PTR(request))
-        return;
+    void *request = ucp_ep_close_nbx(*endpoint, &force);
+    *endpoint = UCS_PTR_IS_PTR(request) ? request : NULL;
+}
+
+static void finish_close(const worker_t *worker, void *request, double deadline)
+{
     while (ucp_request_check_status(request) == UCS_INPROGRESS && clock_seconds() < deadline)
         ucp_worker_progress(worker->handle);
     ucp_request_free(request);
@@ -170,11 +175,17 @@ static void cancel_all(ucx_t *ucx)
         if (transfer->receives)
             ucp_request_cancel(ucx->workers[transfer->rail].handle, transfer->request);
     }
+    for (const worker_t *worker = ucx->workers; worker < ucx->workers + MAX_RAILS; worker++)
+        for (int peer = 0; worker->handle && peer < ucx->size; peer++)
+            if (worker->endpoints[peer])
+                begin_close(&worker->endpoints[peer]);
+    if (ucx->event_file >= 0)
+        ucx_shut_full_sockets(ucx->event_file);
     double deadline = clock_seconds() + DRAIN_SECONDS;
     for (const worker_t *worker = ucx->workers; worker < ucx->workers + MAX_RAILS; worker++)
         for (int peer = 0; worker->handle && peer < ucx->size; peer++)
             if (worker->endpoints[peer])
-                close_endpoint(worker, worker->endpoints[peer], deadline);
+                finish_close(worker, worker->endpoints[peer], deadline);
     while (ucx->pending && clock_seconds() < deadline)
         ucx_progress(ucx);
     for (transfer_t *transfer = ucx->pending; transfer; transfer = transfer->next)

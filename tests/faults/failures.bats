@@ -25,6 +25,32 @@ load common
     assert_ranks 3 "done"
 }
 
+@test "a stopped rank is named also when the connection to it is full" {
+    local jobs=()
+    # The kernel often finds room for a few bytes more. With this it never does.
+    cc -D_GNU_SOURCE -shared -fPIC -x c -o "$BATS_TEST_TMPDIR/full.so" - <<'END'
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+ssize_t send(int fd, const void *data, size_t bytes, int flags)
+{
+    errno = EAGAIN;
+    return poll(&(struct pollfd){fd, POLLOUT}, 1, 0) ? sendto(fd, data, bytes, flags, 0, 0) : -1;
+}
+END
+    # One of these messages should just fit the buffers.
+    for count in 27000 30000 33000 70000; do
+        UCX_TLS=tcp UCX_TCP_SNDBUF=64k UCX_TCP_RCVBUF=32k COLL_TIMEOUT=5 ASAN_OPTIONS=verify_asan_link_order=0 \
+            job --deadline 30 --grace 0.2 0,1 env LD_PRELOAD="$BATS_TEST_TMPDIR/full.so" "$RANK_PROGRAM" \
+            fault=stop victim=1 at=3 call=allreduce count=$count >"$BATS_TEST_TMPDIR/$count.out" 2>&1 &
+        jobs+=($!)
+    done
+    wait "${jobs[@]}" || true
+    run cat "$BATS_TEST_TMPDIR"/*.out
+    assert_failed 4 7 'rank 1 '
+    assert_ranks 4 "done"
+}
+
 @test "a rank that is stuck in its own code is named with its world rank" {
     COLL_TIMEOUT=2 run job --grace 1 4 "$RANK_PROGRAM" fault=absent victim=3 at=1 split=1 seed=2 calls=999
     assert_failed 3 '[67]' "rank (3 \($HOSTNAME|0 \($HOSTNAME, world rank 3)\) has not .* stuck in its own code"
