@@ -235,8 +235,7 @@ static void announce(canvass_t *canvass)
     }
 }
 
-/* The ranks of this host reach no more. Each would find that out in turn, a second after another.
- */
+/* The ranks of this host reach no more, and would each take a second to find that out. */
 static void give_up_with_host(canvass_t *canvass)
 {
     canvass->ballot->stance = STANCE_OUT;

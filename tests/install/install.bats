@@ -24,7 +24,7 @@ setup() {
         mount -t tmpfs tmpfs '$BUILD'; mount -t tmpfs tmpfs '$ROOT'"
     on n1 test ! -e "$ROOT/Makefile"
 
-    run timeout 60 srun -N2 -n3 --ddp ./sum
+    run timeout 60 srun -Q -N2 -n3 --ddp ./sum
     assert_success
     assert_equal "$(sort <<<"$output")" $'0 of 3: 6\n1 of 3: 6\n2 of 3: 6'
     run timeout 60 srun -N2 --ddp "$SITE/bin/ddp-mlp"
@@ -40,7 +40,7 @@ setup() {
     cluster_start -N1 --plugin none --conf PlugStackConfig=/etc/slurm/plugstack.conf --hook "
         mount --bind '$PWD/stage/usr/local' /usr/local && mount -t tmpfs tmpfs /etc/slurm &&
         bash -e '$PWD/enable'"
-    run -0 timeout 60 srun --ddp printenv RANK
+    run -0 timeout 60 srun -Q --ddp printenv RANK
     assert_equal "$output" 0
     cluster_stop
 }

@@ -16,7 +16,7 @@ teardown_file() {
 @test "nodes have the names, CPUs, GPUs and settings that were asked for" {
     run sinfo -hN -o '%N %c %G %t'
     assert_equal "$output" $'a1 5 gpu:a100:4 idle\nb-2 5 gpu:a100:2 idle\nc3 5 (null) idle'
-    run srun -w a1 --gres=gpu:3 printenv CUDA_VISIBLE_DEVICES
+    run srun -Q -w a1 --gres=gpu:3 printenv CUDA_VISIBLE_DEVICES
     assert_equal "$output" 0,1,2
     run scontrol show config
     assert_matches '^KillWait += 7 sec'
@@ -37,7 +37,7 @@ teardown_file() {
 }
 
 @test "tasks get a PMIx server" {
-    run srun -N2 --mpi=pmix printenv PMIX_RANK
+    run srun -Q -N2 --mpi=pmix printenv PMIX_RANK
     assert_equal "$(sort <<<"$output")" $'0\n1'
 }
 
@@ -51,7 +51,7 @@ teardown_file() {
 }
 
 @test "an unprivileged user runs jobs, and the node logs them" {
-    run on --user user1 login srun -w c3 sh -c 'id -un; touch file; pwd'
+    run on --user user1 login srun -Q -w c3 sh -c 'id -un; touch file; pwd'
     assert_equal "$output" $'user1\n/var/spool/minicluster/home/user1'
     assert_contains "UID:64801" "$(cluster_log c3)"
 }

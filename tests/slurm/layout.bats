@@ -132,7 +132,7 @@ END
         use "$way"
         OMP_NUM_THREADS=3 run -0 start -N2 --ntasks-per-node=2 --ddp-explain --ddp-net=eth0 -- \
             sh -c '[ $RANK != 0 ] || echo $COLL_SECRET >&2'
-        assert_equal "${lines[0]}" 'ddp: 4 ranks on 2 nodes'
+        assert_equal "$(without_queueing <<<"$output" | head -n1)" 'ddp: 4 ranks on 2 nodes'
         assert_equal "$(grep -c 'NODE_RANK  NODE' <<<"$output")" 1
         assert_matches '^  1 +n2 +2-3 +2 +- +10.77.0.2 +eth0 +'"$(ddp-run --version | cut -d' ' -f2)$"
         assert_matches '--ddp-net +MASTER_ADDR=10.77.0.1 DDP_NODE_ADDR=10.77.0.1$'

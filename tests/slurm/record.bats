@@ -25,7 +25,7 @@ has_logged() {
 @test "each node logs a step once, and a plain step not at all" {
     on --user user1 login srun -J plain -N2 true
     run -0 on --user user1 login srun -J healthy -N2 -n3 --ddp true
-    assert_equal "$output$(logged plain step)$(logged healthy fault)" ''
+    assert_equal "$(without_queueing <<<"$output")$(logged plain step)$(logged healthy fault)" ''
     assert_equal "$(logged healthy step)" \
         "$(printf "%s step=0 uid=$(on login id -u user1) nodes=2 tasks=3 version=$VERSION\n" n1 n2)"
 }

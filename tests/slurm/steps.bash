@@ -46,10 +46,16 @@ use() {
     [[ $WAY == plugin ]] || plugstack none
 }
 
+# srun says this if the job before has not quite ended.
+without_queueing() {
+    sed -E '/^srun: job [0-9]+ (queued and waiting for|has been allocated) resources$/d'
+}
+
 # Sets output to the command's sorted standard output, and stderr to the rest.
 capture() {
     run --separate-stderr "$@"
     output=$(sort <<<"$output")
+    stderr=$(without_queueing <<<"$stderr")
     printf '%s\n' "$output" "$stderr"
 }
 

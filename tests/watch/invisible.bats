@@ -26,7 +26,7 @@ same_as_control() {
 }
 
 @test "the parent is a watcher with the user's rights and none of the user's variables" {
-    run on --user user1 login srun --ddp sh -c 'cd /proc/$PPID; cat comm; grep -E "^(Uid|CapEff)" status
+    run on --user user1 login srun -Q --ddp sh -c 'cd /proc/$PPID; cat comm; grep -E "^(Uid|CapEff)" status
         tr "\0" "\n" <environ | cut -d= -f1'
     local id
     id=$(on login id -u user1)
