@@ -88,7 +88,8 @@ unchanged() {
 }
 
 @test "mpi-pmix" {
-    unchanged mpi-pmix 3
+    # On a busy machine Open MPI's own disconnect now and then logs an error, with or without --ddp.
+    UCX_LOG_FILE=stderr unchanged mpi-pmix 3
 }
 
 @test "mpirun-in-task" {
